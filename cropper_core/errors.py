@@ -1,0 +1,17 @@
+"""The errors that users see. Each message names the cause and, where there is one, the remedy."""
+
+
+class CropperError(Exception):
+    """Base of every error that Cropper raises on purpose."""
+
+
+class InputError(CropperError, ValueError):
+    """An image, mask, box or setting can't be used."""
+
+
+class ConstraintError(InputError):
+    """No crop of this image meets all the constraints."""
+
+
+class ModelError(CropperError):
+    """A model can't be downloaded or loaded."""

@@ -1,0 +1,139 @@
+"""Reads images and masks, whichever way they are given, as channels-last tensors."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image, ImageOps, UnidentifiedImageError
+from torch.nn import functional
+
+from .errors import InputError
+from .geometry import Size
+
+FilePath: TypeAlias = str | os.PathLike[str]
+ImageLike: TypeAlias = FilePath | Image.Image | NDArray[Any] | torch.Tensor
+
+_CHANNEL_COUNTS = (1, 2, 3, 4)
+_WHITE = {"bool": 1, "uint16": 65535}
+_BACKDROP = 0.5
+# Decoders and upscalers overshoot 1 a little; far past that, the values are on another scale.
+_FLOAT_LIMIT = 4.0
+
+
+@contextmanager
+def reading(name: object) -> Iterator[None]:
+    """Turns a decoder's complaints into an error that names the file."""
+    try:
+        yield
+    except UnidentifiedImageError as error:
+        raise InputError(f"Can't read {name}: it is empty, or not in a known image format.") from error
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise InputError(f"Can't read {name}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def upright(source: FilePath | Image.Image) -> Image.Image:
+    """The decoded picture, turned as its EXIF orientation says."""
+    if isinstance(source, Image.Image):
+        with reading("the image"):
+            return ImageOps.exif_transpose(source)
+    with reading(os.fspath(source)), Image.open(source) as image:
+        ImageOps.exif_transpose(image, in_place=True)
+        return image
+
+
+def plain(image: Image.Image) -> Image.Image:
+    """The picture in a mode whose numbers are light and opacity, not palette entries or inks."""
+    if image.mode.startswith(("I", "F")):
+        return image
+    mode = "RGBA" if image.has_transparency_data else "L" if image.mode in ("1", "L") else "RGB"
+    return image if image.mode == mode else image.convert(mode)
+
+
+def as_pixels(source: ImageLike) -> torch.Tensor:
+    """[height, width, channels] as uint8, or as floats from 0 to 1. Shares memory where it can."""
+    if isinstance(source, (str, os.PathLike, Image.Image)):
+        image = plain(upright(source))
+        source = np.array(image, dtype=np.uint16 if image.mode.startswith("I") else None)
+    if isinstance(source, np.ndarray):
+        if source.dtype.kind not in "biuf":
+            raise InputError(f"An image or mask must hold numbers, not {source.dtype}.")
+        if source.dtype == np.uint16:
+            source = source / np.float32(_WHITE["uint16"])
+        source = torch.from_numpy(np.require(source, requirements=["C", "W"]))
+    if not isinstance(source, torch.Tensor):
+        raise InputError(f"Expected a path, a PIL image, an array or a tensor, not {type(source).__name__}.")
+    pixels = _channels_last(source.detach())
+    if pixels.dtype == torch.bool:
+        return pixels.to(torch.uint8) * 255
+    return pixels if pixels.is_floating_point() or pixels.dtype == torch.uint8 else pixels / 255
+
+
+def _channels_last(tensor: torch.Tensor) -> torch.Tensor:
+    shape = tuple(tensor.shape)
+    if tensor.ndim == 4 and len(tensor) == 1:
+        tensor = tensor[0]
+    if tensor.ndim == 2:
+        tensor = tensor[..., None]
+    if tensor.ndim == 3 and tensor.shape[2] not in _CHANNEL_COUNTS:
+        tensor = tensor.permute(1, 2, 0)
+    if tensor.ndim != 3 or tensor.shape[2] not in _CHANNEL_COUNTS or tensor.numel() == 0:
+        raise InputError(f"Expected one image as [height, width, 1 to 4 channels], but its shape is {shape}.")
+    return tensor
+
+
+def laid_out_as(source: NDArray[Any] | torch.Tensor, pixels: torch.Tensor) -> NDArray[Any] | torch.Tensor:
+    """Undoes `as_pixels`: gives `pixels` the type, axes and number range of `source`."""
+    if source.ndim > 2 and source.shape[-1] not in _CHANNEL_COUNTS:
+        pixels = pixels.permute(2, 0, 1)
+    pixels = pixels[..., 0] if source.ndim == 2 else pixels[None] if source.ndim == 4 else pixels
+    dtype = str(source.dtype).removeprefix("torch.")
+    if pixels.is_floating_point() and "float" not in dtype:
+        pixels = (pixels * _WHITE.get(dtype, 255)).round()
+    return pixels.numpy().astype(source.dtype) if isinstance(source, np.ndarray) else pixels.to(source.dtype)
+
+
+def size_of(pixels: torch.Tensor) -> Size:
+    return pixels.shape[1], pixels.shape[0]
+
+
+def has_alpha(pixels: torch.Tensor) -> bool:
+    return pixels.shape[2] in (2, 4)
+
+
+def as_floats(pixels: torch.Tensor) -> torch.Tensor:
+    return pixels / 255 if pixels.dtype == torch.uint8 else pixels.float()
+
+
+def resampled(pixels: torch.Tensor, size: Size, mode: str = "bilinear") -> torch.Tensor:
+    """Antialiased resizing of [height, width, channels], to floats."""
+    # Only the CPU has a uint8 kernel, which is several times faster than converting first.
+    if pixels.dtype != torch.uint8 or pixels.device.type != "cpu":
+        pixels = as_floats(pixels)
+    # MPS has no antialiasing kernel in every torch that we support.
+    planes = (pixels.cpu() if pixels.device.type == "mps" else pixels)[None].permute(0, 3, 1, 2)
+    planes = functional.interpolate(planes, size[::-1], mode=mode, antialias=True)
+    return as_floats(planes[0].permute(1, 2, 0)).to(pixels.device)
+
+
+def thumbnail(pixels: torch.Tensor, size: Size) -> torch.Tensor:
+    """What a viewer would see, as [height, width, 3] floats: clear pixels show grey, whatever they hold."""
+    if has_alpha(pixels):
+        colour, alpha = as_floats(pixels[..., :-1]), as_floats(pixels[..., -1:])
+        pixels = (colour - _BACKDROP).mul_(alpha).add_(_BACKDROP)
+    small = resampled(pixels, size)
+    peak = float(small.abs().max())
+    if not np.isfinite(peak):
+        raise InputError("The image contains NaN or infinite values.")
+    if peak > _FLOAT_LIMIT:
+        raise InputError(f"The image's values reach {peak:.0f}: give floats from 0 to 1, or uint8.")
+    return small.clamp(0, 1).expand(-1, -1, 3)
+
+
+def to_pil(floats: torch.Tensor) -> Image.Image:
+    return Image.fromarray((floats * 255).round().to(torch.uint8).cpu().numpy())

@@ -1,0 +1,93 @@
+"""Reads masks as boolean arrays, and answers questions about them."""
+
+from __future__ import annotations
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import InputError
+from .geometry import Box, Edges, Size, same_shape
+from .images import ImageLike, as_floats, as_pixels, has_alpha, resampled, size_of
+
+Mask: TypeAlias = NDArray[np.bool_]
+MaskLike: TypeAlias = ImageLike | Box
+
+
+def read_mask(source: MaskLike | None, size: Size, name: str) -> Mask | None:
+    """The marked pixels of an image of `size`, or None if there are none.
+
+    Bright pixels are marked; in a picture with transparency, opaque ones. The threshold is half
+    the mask's peak, so that a soft brush or a mask of zeros and ones works too.
+    """
+    if source is None:
+        return None
+    if isinstance(source, Box):
+        marked = np.zeros(size[::-1], dtype=bool)
+        left, top, right, bottom = np.maximum(Box.from_edges(source.edges).edges, 0)
+        marked[top:bottom, left:right] = True
+        if not marked.any():
+            raise InputError(f"The {name}, {source}, has nothing inside the {size[0]}x{size[1]} image.")
+        return marked
+
+    pixels = as_pixels(source)
+    if has_alpha(pixels):
+        see_through = as_floats(pixels[..., -1].min()) < 0.5
+        pixels = pixels[..., -1:] if see_through else pixels[..., :-1]
+    strength = pixels.amax(dim=2, keepdim=True) if pixels.shape[2] > 1 else pixels
+    peak = float(strength.max())
+    if not np.isfinite(peak):
+        raise InputError(f"The {name} contains NaN or infinite values.")
+    if peak <= 0:
+        return None
+    binary = strength > peak / 2
+    if size_of(binary) != size:
+        if not same_shape(size_of(binary), size):
+            raise InputError(
+                "The {} is {}x{} and the image {}x{}. They must have the same shape, if not the same size.".format(
+                    name, *size_of(binary), *size
+                )
+            )
+        coverage = resampled(binary.float(), size)
+        binary = coverage >= coverage.max() / 2
+    return binary[..., 0].cpu().numpy()
+
+
+def bounds(mask: Mask) -> Edges:
+    """The smallest box that holds every marked pixel."""
+    columns, rows = np.flatnonzero(mask.any(axis=0)), np.flatnonzero(mask.any(axis=1))
+    return np.array([columns[0], rows[0], columns[-1] + 1, rows[-1] + 1])
+
+
+class MaskCounter:
+    """Counts the marked pixels in any number of boxes, in constant time per box."""
+
+    def __init__(self, mask: Mask) -> None:
+        self._sums = np.zeros((mask.shape[0] + 1, mask.shape[1] + 1), dtype=np.int32)
+        np.cumsum(mask, axis=1, out=self._sums[1:, 1:])
+        np.cumsum(self._sums, axis=0, out=self._sums)
+
+    def count(self, boxes: Edges) -> NDArray[np.int32]:
+        left, top, right, bottom = boxes.T
+        sums = self._sums
+        return sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]
+
+    def clear_corners(self, sides: Edges, first: Edges, last: Edges) -> Edges:
+        """A spread of the corners from `first` to `last` where a box of `sides` holds no marked pixel.
+
+        It is empty only if there is no such corner at all.
+        """
+
+        def sums(right: int, down: int) -> NDArray[np.int32]:
+            return self._sums[first[1] + down : last[1] + down + 1, first[0] + right : last[0] + right + 1]
+
+        width, height = sides
+        clear = sums(width, height) - sums(width, 0) == sums(0, height) - sums(0, 0)
+        rows = _spread(np.flatnonzero(clear.any(axis=1)))
+        corners = [(x, y) for y in rows for x in _spread(np.flatnonzero(clear[y]))]
+        return np.array(corners, dtype=np.int64).reshape(-1, 2) + first
+
+
+def _spread(values: NDArray[np.intp], count: int = 12) -> NDArray[np.intp]:
+    return values[np.linspace(0, len(values) - 1, min(count, len(values))).astype(np.intp)]
