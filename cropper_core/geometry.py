@@ -102,7 +102,8 @@ def distinct_best(boxes: Edges, scores: NDArray[Any], count: int, max_iou: float
     while len(remaining) and len(chosen) < count:
         best, remaining = remaining[0], remaining[1:]
         chosen.append(int(best))
-        remaining = remaining[iou(boxes[best], boxes[remaining]) <= max_iou]
+        if len(chosen) < count:
+            remaining = remaining[iou(boxes[best], boxes[remaining]) <= max_iou]
     return chosen
 
 

@@ -44,10 +44,11 @@ class CropSpace:
         """The allowed crop near each of `boxes`, which are in pixels and may be fractional or stray outside."""
         centres, sides = centres_of(boxes), np.maximum(sides_of(boxes), 1)
         if self.area is not None:
-            # One side may stop at a bound, and then the other has to make up for it.
-            for _ in range(6):
-                scale = np.sqrt(self.area / sides.prod(axis=1, keepdims=True))
-                sides = np.clip(sides * scale, self.sizes.smallest, self.sizes.largest)
+            low, high = self.sizes.smallest, self.sizes.largest
+            sides = np.clip(sides * np.sqrt(self.area / sides.prod(axis=1, keepdims=True)), low, high)
+            # One side may have stopped at a bound, and then the other makes up for it.
+            for axis in (0, 1):
+                sides[:, axis] = np.clip(self.area / sides[:, 1 - axis], low[axis], high[axis])
         if self.spans and not self.subject_cut:
             subject, reach = centres_of(self.spans[0]), (0.5 - _SUBJECT_INSET) * sides
             centres = np.clip(centres, subject - reach, subject + reach)
@@ -103,7 +104,9 @@ def crop_space(image_size: Size, constraints: Constraints, heads: Edges) -> Crop
     avoided = MaskCounter(avoid)
     for choice in choices:
         sides = choice.sizes.smallest
-        corners = avoided.clear_corners(sides, choice.place(0 * sides, sides), choice.place(np.array(image_size), sides))
+        corners = avoided.clear_corners(
+            sides, choice.place(0 * sides, sides), choice.place(np.array(image_size), sides)
+        )
         if len(corners):
             return replace(choice, avoided=avoided, refuges=placed(corners, sides))
     terms += ["the avoid mask"] if keep is None else ["the keep mask", "the avoid mask"]
@@ -136,4 +139,6 @@ def _noted(space: CropSpace, note: str) -> CropSpace:
 
 
 def _unmet(image_size: Size, terms: list[str], detail: str = "") -> ConstraintError:
-    return ConstraintError("No crop of this {}x{} image satisfies {}.{}".format(*image_size, " and ".join(terms), detail))
+    return ConstraintError(
+        "No crop of this {}x{} image satisfies {}.{}".format(*image_size, " and ".join(terms), detail)
+    )

@@ -1,0 +1,66 @@
+"""Times four formats of one decoded photo, side by side with libvips and smartcrop.py.
+
+python -m benchmarks.speed PHOTO...
+"""
+
+from __future__ import annotations
+
+import sys
+from collections import defaultdict
+from collections.abc import Callable
+from statistics import median
+from time import perf_counter, sleep
+
+import numpy as np
+import pyvips
+import smartcrop
+from PIL import Image
+
+from cropper_core import crop, crop_formats
+from cropper_core.geometry import largest_sides
+from cropper_core.parsing import parse_ratio
+
+FORMATS = ("1:1", "4:5", "9:16", "16:9")
+LONG_SIDE = 1024
+PEER = "libvips attention, four formats"
+
+
+def contenders(photo: Image.Image) -> dict[str, Callable[[], object]]:
+    array = np.array(photo)
+    sizes = [[int(side) for side in largest_sides(photo.size, parse_ratio(ratio))] for ratio in FORMATS]
+
+    def libvips() -> object:
+        image = pyvips.Image.new_from_memory(array.data, *photo.size, 3, "uchar")
+        return [image.smartcrop(*size, interesting="attention") for size in sizes]
+
+    return {
+        PEER: libvips,
+        "Cropper, four formats": lambda: crop_formats(array, FORMATS, device="cpu"),
+        "Cropper, four formats, from PIL": lambda: crop_formats(photo, FORMATS, device="cpu"),
+        "Cropper, one format": lambda: crop(array, "9:16", device="cpu"),
+        "Cropper, free-form": lambda: crop(array, device="cpu"),
+        "smartcrop.py, one format": lambda: smartcrop.SmartCrop().crop(photo, 90, 160),
+    }
+
+
+def main(paths: list[str]) -> None:
+    pyvips.cache_set_max(0)
+    times = defaultdict(list)
+    for path in paths:
+        photo = Image.open(path).convert("RGB")
+        scale = LONG_SIDE / max(photo.size)
+        photo = photo.resize((round(photo.width * scale), round(photo.height * scale)), Image.Resampling.LANCZOS)
+        for name, run in contenders(photo).items():
+            # The last contender's worker threads spin for a while, and would slow this one.
+            sleep(0.05)
+            run()
+            for _ in range(3):
+                start = perf_counter()
+                run()
+                times[name].append(1000 * (perf_counter() - start))
+    for name, values in times.items():
+        print(f"{name:34} {median(values):6.1f} ms  {median(values) / median(times[PEER]):.2f}x")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,93 @@
+"""Cuts a crop out of an image or a mask, and resizes it if asked to."""
+
+from __future__ import annotations
+
+import os
+from typing import Any, overload
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+
+from .errors import InputError
+from .geometry import Box, Size, centres_of, largest_sides, placed, same_shape, to_pixels
+from .images import (
+    FilePath,
+    ImageLike,
+    as_floats,
+    as_pixels,
+    has_alpha,
+    laid_out_as,
+    plain,
+    resampled,
+    size_of,
+    upright,
+)
+from .parsing import parse_size
+from .results import Crop
+from .sizes import ratio_error
+
+
+@overload
+def apply_crop(image: FilePath | Image.Image, crop: Crop) -> Image.Image: ...
+@overload
+def apply_crop(image: NDArray[Any], crop: Crop) -> NDArray[Any]: ...
+@overload
+def apply_crop(image: torch.Tensor, crop: Crop) -> torch.Tensor: ...
+def apply_crop(image: ImageLike, crop: Crop) -> ImageLike:
+    """`crop` of an image, a mask or a resized copy of either, in the type that it came in (a path gives PIL).
+
+    The pixels are untouched unless the crop has an `output_size`.
+    """
+    if isinstance(image, (str, os.PathLike, Image.Image)):
+        picture = upright(image)
+        box, size = _plan(crop, picture.size)
+        picture = picture.crop(box.edges)
+        if size is None:
+            return picture
+        # Palettes and key colours don't survive filtering.
+        indexed = picture.mode in ("1", "P", "PA") or "transparency" in picture.info
+        return (plain(picture) if indexed else picture).resize(size, Image.Resampling.LANCZOS)
+    pixels = as_pixels(image)
+    box, size = _plan(crop, size_of(pixels))
+    left, top, right, bottom = box.edges
+    pixels = pixels[top:bottom, left:right]
+    return laid_out_as(image, pixels.clone() if size is None else _resized(pixels, size))
+
+
+def size_for(box: Box, width: int, height: int) -> Size | None:
+    """The output size for a width and a height, where 0 leaves that side to follow the box's shape."""
+    if not (width or height):
+        return None
+    scale = width / box.width if width else height / box.height
+    following = np.maximum(to_pixels(np.array([box.width, box.height]) * scale), 1)
+    return parse_size((width or following[0], height or following[1]))
+
+
+def _plan(crop: Crop, image_size: Size) -> tuple[Box, Size | None]:
+    box, size = crop.box.rescaled(crop.source_size, image_size), crop.output_size
+    if size is None or size == (box.width, box.height):
+        return box, None
+    if not same_shape((crop.box.width, crop.box.height), size):
+        raise InputError(
+            "The crop is {}x{}, so resizing it to {}x{} would distort it. Crop at that ratio, "
+            "or give only a width or a height.".format(crop.box.width, crop.box.height, *size)
+        )
+    ratio = size[0] / size[1]
+    if ratio_error(np.array(box[2:]), ratio) > max(ratio, 1 / ratio):
+        # Near shapes, such as 16:9 and 1344x768, lose a sliver instead of being stretched.
+        sides = np.maximum(to_pixels(largest_sides((box.width, box.height), ratio)), 1)
+        box = Box.from_edges(placed(to_pixels(centres_of(np.array(box.edges)) - sides / 2), sides))
+    return box, size
+
+
+def _resized(pixels: torch.Tensor, size: Size) -> torch.Tensor:
+    pixels = as_floats(pixels)
+    if not has_alpha(pixels):
+        return resampled(pixels, size, "bicubic").clamp_(0, 1)
+    # Weighting by opacity keeps whatever lies under clear pixels from bleeding into the edges.
+    alpha = pixels[..., -1:]
+    weighted = resampled(torch.cat([pixels[..., :-1] * alpha, alpha], dim=2), size, "bicubic")
+    weighted[..., :-1] /= weighted[..., -1:].clamp_min(1e-6)
+    return weighted.clamp_(0, 1)

@@ -1,0 +1,1 @@
+"""Measures a cropper on the public benchmarks."""

@@ -1,0 +1,35 @@
+"""Croppers that never see the image. A result means something only beside theirs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..geometry import Edges, Size, iou, largest_sides, placed
+from ..results import Round
+from ..space import CropSpace
+
+BASELINES = {"whole image": 1.0, "centre crop": 0.9}
+"""The share of each side that a free-form crop keeps. At a ratio both take the largest centred box."""
+
+
+@dataclass(frozen=True)
+class CentredBox:
+    """Both a look and a proposer: it proposes one box, and scores others by their overlap with it."""
+
+    image_size: Size
+    side_share: float
+    heads: Edges = field(default_factory=lambda: np.empty((0, 4)))
+
+    def score(self, boxes: Edges) -> NDArray[np.float32]:
+        return iou(boxes, self._box(None)).astype(np.float32)
+
+    def propose(self, space: CropSpace, rounds: Sequence[Round]) -> Edges | None:
+        return None if rounds else self._box(space.ratio)[None]
+
+    def _box(self, ratio: float | None) -> Edges:
+        sides = largest_sides(self.image_size, ratio) * (self.side_share if ratio is None else 1)
+        return placed((self.image_size - sides) / 2, sides)

@@ -1,0 +1,98 @@
+"""Turns each benchmark into questions for a cropper, with the way to mark its answers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from ..constraints import Constraints
+from ..errors import InputError
+from ..files import find_images
+from ..geometry import Edges, areas_of, largest_sides, sides_of
+from ..parsing import parse_ratio
+from ..scorers import Look
+from . import metrics
+from .datasets import READERS, Sample, image_size, read_dataset, read_heads
+
+SETS = (*READERS, "heads", "generated")
+HEAD_RATIOS = ("1:1", "4:5", "9:16", "16:9")
+TOP = 5
+
+_HEADS_FILE = "heads.json"
+
+
+@dataclass(frozen=True)
+class Case:
+    table: str
+    path: Path
+    constraints: Constraints
+    mark: Callable[[Look, Edges], dict[str, float]]
+    """From a look at the image and the top crops, to measures by name."""
+    references: Edges | None = None
+
+
+def sets_in(data: Path) -> list[str]:
+    return [name for name in SETS if (data / (_HEADS_FILE if name == "heads" else name)).exists()]
+
+
+def cases_of(name: str, data: Path, split: str) -> list[Case]:
+    """The cases of one set. `data` holds a folder of that name, or is that folder."""
+    if name not in SETS:
+        raise InputError(f"There is no set {name!r}. Choose from: {', '.join(SETS)}.")
+    root = data / name if (data / name).is_dir() else data
+    if name == "heads":
+        return [case for path, head in _unseen_heads(data).items() for case in head_cases(path, head)]
+    if name == "generated":
+        return [case for path in find_images([root]) for case in unlabelled_cases(path)]
+    return [case for sample in read_dataset(name, root, split) for case in labelled_cases(name, sample)]
+
+
+def labelled_cases(name: str, sample: Sample) -> Iterator[Case]:
+    references = sample.references
+
+    def mark(look: Look, boxes: Edges) -> dict[str, float]:
+        measures = metrics.agreement(boxes[0], references, sample.size)
+        if sample.ratings is not None:
+            hit = metrics.max_overlap(boxes[:1], sample.boxes[metrics.among_best(sample.ratings, 5)]) >= metrics.HIT_IOU
+            return metrics.ranking(look.score(sample.boxes), sample.ratings) | measures | {"Hits %": 100.0 * hit}
+        if name == "flms":
+            measures |= {f"MaxOverlap@{k}": metrics.max_overlap(boxes[:k], references) for k in (1, 3, TOP)}
+        return measures
+
+    yield Case(name.upper(), sample.path, Constraints(sample.ratio, keep=sample.subject), mark, references)
+    if name == "fcdb":
+        width, height = sides_of(references[0])
+        yield Case("FCDB, ratio given", sample.path, Constraints(width / height), mark, references)
+
+
+def head_cases(path: Path, head: Edges) -> Iterator[Case]:
+    def mark(look: Look, boxes: Edges) -> dict[str, float]:
+        return {"Heads cut %": 100.0 * metrics.cuts_head(boxes[0], head)}
+
+    for ratio in map(parse_ratio, HEAD_RATIOS):
+        if (sides_of(head) <= largest_sides(image_size(path), ratio)).all():
+            yield Case("Heads", path, Constraints(ratio), mark, head[None])
+
+
+def unlabelled_cases(path: Path) -> Iterator[Case]:
+    def mark(ratio: float | None, look: Look, boxes: Edges) -> dict[str, float]:
+        return {"Median area kept": areas_of(boxes[0]) / np.prod(largest_sides(look.image_size, ratio))}
+
+    for label in ("free", "9:16", "16:9"):
+        constraints = Constraints.parse(label)
+        yield Case(f"Generated, {label}", path, constraints, partial(mark, constraints.ratio))
+
+
+def _unseen_heads(data: Path) -> dict[Path, Edges]:
+    heads = read_heads(data / _HEADS_FILE)
+    for name in ("gaicd", "fcdb"):
+        if any(path.is_relative_to(data / name) for path in heads):
+            unseen = {sample.path for sample in read_dataset(name, data / name, "test")}
+            heads = {
+                path: head for path, head in heads.items() if path in unseen or not path.is_relative_to(data / name)
+            }
+    return heads

@@ -1,0 +1,34 @@
+"""Writes a table of results for people or for programs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .metrics import Estimate
+from .run import PRODUCT, Table
+
+
+def as_markdown(title: str, table: Table) -> str:
+    columns = {method: table.estimates(method) for method in table.answers}
+    rows = [[f"{title} (n={len(table.answers[PRODUCT])})", *columns]]
+    rows += [[name, *(_cell(name, column[name]) for column in columns.values())] for name in columns[PRODUCT]]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, ["-" * width for width in widths])
+    return "".join(f"| {' | '.join(map(str.ljust, row, widths))} |\n" for row in rows)
+
+
+def as_records(title: str, table: Table) -> list[dict[str, Any]]:
+    return [
+        {
+            "table": title,
+            "method": method,
+            "count": len(answers),
+            "measures": {name: estimate._asdict() for name, estimate in table.estimates(method).items()},
+        }
+        for method, answers in table.answers.items()
+    ]
+
+
+def _cell(measure: str, estimate: Estimate) -> str:
+    digits = 1 if measure.startswith("Acc") or measure.endswith("%") else 3
+    return "{:.{digits}f} [{:.{digits}f}, {:.{digits}f}]".format(*estimate, digits=digits)

@@ -1,0 +1,34 @@
+"""Contact sheets: the numbers say how good the crops are, and these say why."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from ..geometry import Box, iou
+from ..preview import draw_preview
+from .run import Answer, stored_pixels
+
+_TILE, _CAPTION, _GAP, _COLUMNS, _MOST = 196, 14, 4, 10, 60
+
+
+def contact_sheet(answers: Sequence[Answer]) -> Image.Image:
+    """The worst answers by the first measure, then an even spread of the rest. Ours is yellow, the label blue."""
+    measure = next(iter(answers[0].measures))
+    ordered = sorted(answers, key=lambda answer: answer.measures[measure], reverse=measure.startswith("Heads cut"))
+    if len(ordered) > _MOST:
+        worst = 2 * _COLUMNS
+        ordered = ordered[:worst] + [
+            ordered[at] for at in np.linspace(worst, len(ordered) - 1, _MOST - worst, dtype=int)
+        ]
+    width, height = _TILE + _GAP, _TILE + _CAPTION + _GAP
+    sheet = Image.new("RGB", (width * min(len(ordered), _COLUMNS), height * -(-len(ordered) // _COLUMNS)), "#202020")
+    for index, answer in enumerate(ordered):
+        x, y = index % _COLUMNS * width, index // _COLUMNS * height
+        labels = answer.case.references
+        nearest = None if labels is None else Box.from_edges(labels[iou(np.array(answer.box.edges), labels).argmax()])
+        sheet.paste(draw_preview(stored_pixels(answer.case.path), [answer.box], nearest, _TILE), (x, y + _CAPTION))
+        ImageDraw.Draw(sheet).text((x + 2, y + 1), f"{answer.measures[measure]:.2f}  {answer.case.path.stem[:26]}")
+    return sheet

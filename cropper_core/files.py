@@ -1,0 +1,108 @@
+"""Finds image files, and saves crops of them without ever replacing a file."""
+
+from __future__ import annotations
+
+import io
+import os
+from collections.abc import Iterable
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from PIL import Image, ImageSequence
+
+from .cutting import apply_crop
+from .errors import InputError
+from .images import plain, reading
+from .results import Crop
+
+FORMATS = {
+    ".avif": "AVIF",
+    ".bmp": "BMP",
+    ".gif": "GIF",
+    ".jfif": "JPEG",
+    ".jpeg": "JPEG",
+    ".jpg": "JPEG",
+    ".png": "PNG",
+    ".tif": "TIFF",
+    ".tiff": "TIFF",
+    ".webp": "WEBP",
+}
+
+_SAVE_OPTIONS: dict[str, dict[str, Any]] = {
+    "AVIF": {"quality": 90},
+    "GIF": {"disposal": 2},
+    "JPEG": {"quality": 95, "subsampling": 0},
+    "PNG": {"compress_level": 3},
+    "TIFF": {"compression": "tiff_adobe_deflate"},
+    "WEBP": {"quality": 95},
+}
+_ANIMATED = ("AVIF", "GIF", "PNG", "WEBP")
+
+
+def find_images(paths: Iterable[Path], skip: Iterable[Path] = ()) -> dict[Path, Path]:
+    """Each image once, with its name relative to the folder that it was found under.
+
+    Folders are searched in depth, but for hidden entries and the files and folders in `skip`.
+    """
+    skipped = {path.resolve() for path in skip}
+    found: dict[Path, tuple[Path, Path]] = {}
+    for root in paths:
+        if not root.is_dir():
+            found.setdefault(root.resolve(), (root, Path(root.name)))
+        for folder, folders, names in os.walk(root):
+            folders[:] = [name for name in sorted(folders) if _wanted(Path(folder, name), skipped)]
+            for path in (Path(folder, name) for name in sorted(names)):
+                if path.suffix.lower() in FORMATS and _wanted(path, skipped):
+                    found.setdefault(path.resolve(), (path, path.relative_to(root)))
+    return dict(found.values())
+
+
+def _wanted(path: Path, skipped: set[Path]) -> bool:
+    return not path.name.startswith(".") and path.resolve() not in skipped
+
+
+def save_crop(picture: Image.Image, source: Path, crop: Crop, target: Path) -> Path:
+    """Saves `crop` of `picture`, which was read from `source`, at `target` or the first free name like it."""
+    kind = FORMATS.get(target.suffix.lower())
+    # A file's name can lie about its format, and JPEG can't hold all that others do.
+    if kind is None or (kind == "JPEG" and picture.format not in ("JPEG", "MPO")):
+        kind, target = "PNG", target.with_name(f"{target.stem}.png")
+    frames, options = [apply_crop(picture, crop)], dict(_SAVE_OPTIONS.get(kind, {}))
+    if kind in _ANIMATED and picture.format in _ANIMATED:
+        with reading(source), Image.open(source) as animation:
+            if getattr(animation, "is_animated", False):
+                frames = [apply_crop(plain(frame), crop) for frame in ImageSequence.Iterator(animation)]
+                options |= {"save_all": True, "append_images": frames[1:]}
+                options |= {"duration": [frame.info.get("duration", 0) for frame in frames]}
+                options |= {"loop": picture.info["loop"]} if "loop" in picture.info else {}
+    # The rest of the metadata can hold the place of the shot, or a thumbnail of what was cropped away.
+    for frame in frames:
+        frame.info = {key: frame.info[key] for key in ("icc_profile", "dpi", "transparency") if key in frame.info}
+    return save_image(frames[0], target, kind, **frames[0].info, **options)
+
+
+def save_image(image: Image.Image, target: Path, kind: str, **options: Any) -> Path:
+    """A rerun finds its own earlier output and adds nothing; any other file keeps its name."""
+    encoded = io.BytesIO()
+    try:
+        image.save(encoded, kind, **options)
+        return _write_new(target, encoded.getvalue())
+    except (OSError, ValueError) as error:
+        raise InputError(f"Can't write {target}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def _write_new(target: Path, content: bytes) -> Path:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    path, numbers = target, count(2)
+    while path.exists():
+        if path.is_file() and path.read_bytes() == content:
+            return path
+        path = target.with_stem(f"{target.stem} ({next(numbers)})")
+    partial = path.with_name(f".cropper-{os.getpid()}.part")
+    try:
+        partial.write_bytes(content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    return path

@@ -1,0 +1,40 @@
+"""Draws boxes on a small copy of an image."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import torch
+from PIL import Image, ImageDraw
+
+from .geometry import Box
+from .images import size_of, thumbnail, to_pil
+
+_BEST, _OTHER, _REFERENCE = "#ffd400", "#ffffff", "#00e5ff"
+_DIMMED = [round(0.45 * level) for level in range(256)] * 3
+
+
+def draw_preview(
+    pixels: torch.Tensor, boxes: Sequence[Box], reference: Box | None = None, side: int = 512
+) -> Image.Image:
+    """The image at most `side` long and dimmed outside the first box. Several boxes are numbered by rank."""
+    source = size_of(pixels)
+    scale = min(1, side / max(source))
+    size = max(1, round(source[0] * scale)), max(1, round(source[1] * scale))
+    picture = to_pil(thumbnail(pixels, size))
+    best = boxes[0].rescaled(source, size).edges
+    preview = picture.point(_DIMMED)
+    preview.paste(picture.crop(best), best)
+    draw = ImageDraw.Draw(preview)
+
+    def outline(box: Box, colour: str, width: int, label: str = "") -> None:
+        left, top, right, bottom = box.rescaled(source, size).edges
+        draw.rectangle((left, top, right - 1, bottom - 1), outline=colour, width=width)
+        if label:
+            draw.text((left + 5, top + 3), label, fill=colour, font_size=16, stroke_width=2, stroke_fill="black")
+
+    if reference is not None:
+        outline(reference, _REFERENCE, 1)
+    for rank, box in reversed(list(enumerate(boxes, start=1))):
+        outline(box, _BEST if rank == 1 else _OTHER, 2 if rank == 1 else 1, str(rank) if len(boxes) > 1 else "")
+    return preview

@@ -1,0 +1,68 @@
+"""Dense search: a grid of boxes, then ever smaller steps around the best ones."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import product
+
+import numpy as np
+
+from ..geometry import Edges, Size, areas_of, centres_of, distinct_best, frame, largest_sides, placed, sides_of
+from ..results import Round, pool
+from ..space import CropSpace
+
+LEAST_AREA_SHARE = 0.2
+"""The grid's smallest box, as a share of the largest. Few people crop closer."""
+
+# Distances are shares of the image, so that the crop doesn't depend on the resolution.
+_SCALES = np.array([1.0, 0.9, 0.8, 0.68, 0.56, LEAST_AREA_SHARE**0.5])[:, None]
+_STRIDE = 0.15
+_MOST_POSITIONS = 48
+_FREE_STEPS, _RATIO_STEPS = (0.05, 0.025, 0.0125), (0.05, 0.02)
+_SEEDS = 2
+_SEED_IOU = 0.7
+
+_SPANS = [(start / 8, end / 8) for start in range(9) for end in range(start + 3, 9)]
+_FREE_GRID = np.array([(left, top, right, bottom) for (left, right), (top, bottom) in product(_SPANS, _SPANS)])
+_FREE_GRID = _FREE_GRID[areas_of(_FREE_GRID) >= LEAST_AREA_SHARE]
+_EDGE_MOVES = np.array(list(product((-1, 0, 1), repeat=4)))
+_SHIFTS_AND_ZOOMS = np.array(list(product((-1, 0, 1), repeat=3)))
+
+
+def dense_search(space: CropSpace, rounds: Sequence[Round]) -> Edges | None:
+    if not rounds:
+        return grid(space.image_size, space.ratio)
+    steps = _FREE_STEPS if space.ratio is None else _RATIO_STEPS
+    if len(rounds) > len(steps):
+        return None
+    boxes, scores = pool(rounds)
+    return neighbours(boxes[distinct_best(boxes, scores, _SEEDS, _SEED_IOU)], space, steps[len(rounds) - 1])
+
+
+def grid(image_size: Size, ratio: float | None) -> Edges:
+    """Boxes of many sizes all over the image, the largest included."""
+    if ratio is None:
+        return _FREE_GRID * frame(image_size)
+    sides = _SCALES * largest_sides(image_size, ratio)
+    slack = image_size - sides
+    # Small boxes take longer strides: they rarely win, and there would be many.
+    gaps = np.minimum(np.ceil(np.round(slack / (_STRIDE * sides / _SCALES**2), 2)), _MOST_POSITIONS).astype(int)
+    layer, column, row = np.array(
+        [
+            (at, *place)
+            for at, (across, down) in enumerate(gaps)
+            for place in product(range(across + 1), range(down + 1))
+        ]
+    ).T
+    return placed(np.stack([column, row], axis=1) * (slack / np.maximum(gaps, 1))[layer], sides[layer])
+
+
+def neighbours(seeds: Edges, space: CropSpace, step: float) -> Edges:
+    """Boxes one `step` away from each seed, in every direction that the ratio leaves open."""
+    if space.ratio is None:
+        scale = frame(space.image_size)
+        return np.clip(seeds[:, None] + step * scale * _EDGE_MOVES, 0, scale).reshape(-1, 4)
+    sides = sides_of(seeds)[:, None]
+    centres = centres_of(seeds)[:, None] + step * sides * _SHIFTS_AND_ZOOMS[:, :2]
+    sides = sides * (1 + 2 * step * _SHIFTS_AND_ZOOMS[:, 2:])
+    return placed(centres - sides / 2, sides).reshape(-1, 4)

@@ -1,0 +1,31 @@
+"""A scorer looks at an image once, then scores any number of boxes."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..geometry import Edges, Size
+
+if TYPE_CHECKING:
+    import torch
+
+
+class Look(Protocol):
+    """What a scorer remembers of one image. All boxes are in that image's pixels."""
+
+    @property
+    def image_size(self) -> Size: ...
+
+    @property
+    def heads(self) -> Edges:
+        """The heads in the image, surest first. A scorer that finds none gives shape [0, 4]."""
+
+    def score(self, boxes: Edges) -> NDArray[np.float32]:
+        """One number per box, higher for a better crop."""
+
+
+class Scorer(Protocol):
+    def look(self, pixels: torch.Tensor) -> Look: ...

@@ -1,0 +1,84 @@
+"""Cuts training views out of the labelled photos, and runs the frozen back bone over them once."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import torch
+from safetensors.torch import load_file, save_file
+from tqdm import tqdm
+
+from cropper_core.evaluation.datasets import Sample
+from cropper_core.geometry import Box, Edges, centres_of, frame, placed, sides_of
+from cropper_core.images import as_pixels, thumbnail
+from cropper_core.scorers.backbone import FEATURES, GRID, INPUT_SIZE, STOCK_WEIGHTS, TAPS, Backbone
+
+Kind = Literal["photo", "finished", "loose", "square", "portrait"]
+
+
+@dataclass(frozen=True)
+class View:
+    """A window on a photo, treated as an image of its own.
+
+    photo: all of it. finished: a crop that people chose, whose answer is the whole frame.
+    loose: something between the two. square: a square, so that shape doesn't give the answer away.
+    portrait: a close-up that only teaches where heads are.
+    """
+
+    sample: Sample
+    kind: Kind
+    window: Box
+    mirrored: bool
+
+    def shares(self, boxes: Edges) -> Edges:
+        """The photo's `boxes` as shares of this view."""
+        x, y, width, height = self.window
+        shares = (boxes - [x, y, x, y]) / frame((width, height))
+        return shares[..., [2, 1, 0, 3]] * [-1, 1, -1, 1] + [1, 0, 1, 0] if self.mirrored else shares
+
+
+def views_of(sample: Sample, head: Edges | None, random: np.random.Generator) -> Iterator[View]:
+    whole = np.array([0, 0, *sample.size])
+    best = sample.boxes if sample.ratings is None else sample.boxes[np.argsort(-sample.ratings, kind="stable")]
+
+    def view(kind: Kind, edges: Edges, mirrored: bool | None = None) -> View:
+        return View(sample, kind, Box.from_edges(edges), bool(random.integers(2)) if mirrored is None else mirrored)
+
+    def square(side: float, centre: Edges) -> Edges:
+        return placed(np.clip(centre - side / 2, 0, np.array(sample.size) - side), np.array([side, side]))
+
+    for mirrored in (False, True):
+        yield view("photo", whole, mirrored)
+        yield view("finished", best[min(int(mirrored), len(best) - 1)], mirrored)
+    for _ in range(3):
+        yield view("loose", whole + (best[0] - whole) * random.uniform(0, 1, 4) ** 2)
+    yield view("square", square(min(sample.size), centres_of(best[0]) + random.uniform(-0.15, 0.15, 2) * sample.size))
+    for _ in range(0 if head is None else 6):
+        assert head is not None
+        side = min(min(sample.size), sides_of(head).max() / random.uniform(0.15, 0.85))
+        yield view("portrait", square(side, centres_of(head) + random.uniform(-0.5, 0.5, 2) * (side - sides_of(head))))
+
+
+def encode(views: list[View], cache: Path) -> dict[str, torch.Tensor]:
+    """The back bone's features and attention for each view. Delete `cache` after changing either."""
+    if not cache.exists():
+        backbone = Backbone(load_file(STOCK_WEIGHTS.locate()))
+        read = lru_cache(maxsize=1)(as_pixels)
+        features = torch.empty(len(views), GRID * GRID, FEATURES, dtype=torch.float16)
+        attention = torch.empty(len(views), max(TAPS), GRID * GRID, dtype=torch.float16)
+        for start in tqdm(range(0, len(views), 8), desc="features"):
+            batch = slice(start, start + 8)
+            thumbnails = []
+            for view in views[batch]:
+                left, top, right, bottom = view.window.edges
+                small = thumbnail(read(view.sample.path)[top:bottom, left:right], INPUT_SIZE)
+                thumbnails.append(small.flip(1) if view.mirrored else small)
+            with torch.no_grad():
+                features[batch], attention[batch] = backbone(torch.stack(thumbnails))
+        save_file({"features": features, "attention": attention}, cache)
+    return load_file(cache)

@@ -1,0 +1,33 @@
+"""What the nodes need from ComfyUI at run time: its folders, its device, and a line to the user."""
+
+from __future__ import annotations
+
+import logging
+from pathlib import Path
+
+import folder_paths
+from comfy import model_management
+from server import PromptServer
+
+from ..cropper_core.engines import load_scorer
+from ..cropper_core.scorers import Scorer
+
+_FOLDER_NAME = "cropper"
+
+logger = logging.getLogger(__name__)
+
+
+def register_model_folders() -> None:
+    for folder in (Path(folder_paths.models_dir, _FOLDER_NAME), Path(__file__).parents[1] / "models"):
+        folder_paths.add_model_folder_path(_FOLDER_NAME, str(folder))
+
+
+def scorer() -> Scorer:
+    return load_scorer("best", model_management.get_torch_device(), folder_paths.get_folder_paths(_FOLDER_NAME))
+
+
+def show_notes(text: str, node_id: str) -> None:
+    """On the node and in the console."""
+    if text:
+        logger.warning("Cropper: %s", text)
+        PromptServer.instance.send_progress_text(text, node_id)

@@ -1,0 +1,133 @@
+"""Converts between ComfyUI's values and the core's. Free of ComfyUI imports."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+
+from ..cropper_core.constraints import Constraints
+from ..cropper_core.cutting import apply_crop, size_for
+from ..cropper_core.errors import ConstraintError, InputError
+from ..cropper_core.images import resampled, size_of
+from ..cropper_core.masks import MaskLike
+from ..cropper_core.results import Crop, Crops
+
+FREE, CUSTOM = "free", "custom"
+
+_PLACEHOLDER_SHAPE = (64, 64)
+_BACKGROUND_BORDER_SHARE = 0.6
+
+
+@dataclass(frozen=True)
+class ImageCrops:
+    """One image's ranked crops. CROPPER_CROPS is a tuple of these."""
+
+    batch_index: int
+    crops: Crops
+
+
+def each_image(batches: Sequence[torch.Tensor] | None) -> list[torch.Tensor]:
+    """A list of IMAGE batches as single [H, W, C] images."""
+    return [image for batch in batches or [] for image in batch]
+
+
+def each_mask(batches: Sequence[torch.Tensor] | None) -> list[torch.Tensor]:
+    """A list of MASK batches as single [H, W] masks. Some nodes leave out the batch axis, or add one."""
+    return [mask for batch in batches or [] for mask in batch.reshape(-1, *batch.shape[-2:])]
+
+
+def real_masks(batches: Sequence[torch.Tensor] | None) -> list[torch.Tensor | None]:
+    """As `each_mask`, with None for the blank that Load Image gives when a file has no mask."""
+    masks = [None if mask.shape == _PLACEHOLDER_SHAPE and not mask.any() else mask for mask in each_mask(batches)]
+    return masks if any(mask is not None for mask in masks) else [None]
+
+
+def subject_of(mask: torch.Tensor | None) -> torch.Tensor | None:
+    """Load Image marks a cut-out's background, not its subject. A mask that surrounds a hole is read that way."""
+    if mask is None:
+        return None
+    border = torch.cat([mask[0], mask[-1], mask[:, 0], mask[:, -1]]) > 0.5
+    surrounds = min(mask[0, 0], mask[0, -1]) > 0.5 and border.float().mean() >= _BACKGROUND_BORDER_SHARE
+    return 1 - mask if surrounds and mask.min() < 0.5 else mask
+
+
+def paired(**inputs: Sequence[Any]) -> list[tuple[Any, ...]]:
+    """Zips the inputs, repeating any that has one entry."""
+    counts = {name: len(values) for name, values in inputs.items() if len(values) != 1}
+    if 0 in counts.values() or len(set(counts.values())) > 1:
+        listed = ", ".join(f"{count} for {name}" for name, count in counts.items())
+        raise InputError(f"The counts don't match: {listed}. Give one for all images, or one for each.")
+    count = max(counts.values(), default=1)
+    return list(zip(*(list(values) * (count // len(values)) for values in inputs.values()), strict=True))
+
+
+def chosen_format(ratio: str, custom_ratio: str) -> str:
+    if ratio == CUSTOM and not custom_ratio.strip():
+        raise InputError("ratio is custom, but custom_ratio is empty. Type a ratio such as 7:5.")
+    return custom_ratio if ratio == CUSTOM else ratio
+
+
+def output_size(width: int, height: int) -> tuple[int, int] | None:
+    if bool(width) != bool(height):
+        raise InputError("An exact output size needs both width and height. Set both, or both to 0.")
+    return (width, height) if width else None
+
+
+def combined(own: Constraints, linked: Constraints | None) -> Constraints:
+    """Auto Crop's own settings on top of a Constraints node's. Neither overrules the other in silence."""
+    if linked is None:
+        return own
+    if isinstance(own.keep, torch.Tensor) and isinstance(linked.keep, torch.Tensor) and not own.keep.equal(linked.keep):
+        raise ConstraintError("Auto Crop's mask and Crop Constraints' keep_mask differ. Connect only one.")
+    two_sizes = own.size and linked.size and own.size != linked.size
+    two_ratios = own.ratio and linked.ratio and not (own.size or linked.size) and own.ratio != linked.ratio
+    if two_sizes or two_ratios:
+        asked = f"Auto Crop asks for {own.describe()[0]} and Crop Constraints for {linked.describe()[0]}."
+        raise ConstraintError(f"{asked} Set the ratio or size on only one of them.")
+    return replace(
+        linked,
+        # A size checks the ratio that it is given, so it must be given the other node's.
+        ratio=(linked.ratio if own.size else own.ratio) or linked.ratio or own.ratio,
+        size=own.size or linked.size,
+        keep=linked.keep if own.keep is None else own.keep,
+        tightness=own.tightness,
+    )
+
+
+def crops_for(found: Sequence[ImageCrops], count: int, rank: int) -> Iterator[tuple[int, Crop]]:
+    """Which of `count` images or masks each crop applies to. Rank 0 is every crop, 1 the best, and so on."""
+    sources = sorted({entry.batch_index for entry in found})
+    for index, source in paired(image=range(count), crops=sources):
+        for entry in found:
+            if entry.batch_index == source:
+                yield from ((index, crop) for crop in (entry.crops[:rank][-1:] if rank else entry.crops))
+
+
+def resized_to(crop: Crop, width: int, height: int) -> Crop:
+    return replace(crop, output_size=size_for(crop.box, width, height))
+
+
+def cut_mask(mask: MaskLike | None, crop: Crop, cut_image: torch.Tensor | None) -> torch.Tensor:
+    """The mask under `crop` as a batch of one, at the size of `cut_image`. No mask gives a blank."""
+    size = None if cut_image is None else size_of(cut_image[0])
+    if not isinstance(mask, torch.Tensor):
+        width, height = size or crop.output_size or (crop.box.width, crop.box.height)
+        return torch.zeros(1, height, width)
+    cut = apply_crop(mask, crop)[..., None]
+    return (cut if size is None or size == size_of(cut) else resampled(cut, size))[None, ..., 0]
+
+
+def as_image(picture: Image.Image) -> torch.Tensor:
+    return torch.from_numpy(np.array(picture))[None] / 255
+
+
+def describe_notes(found: Sequence[ImageCrops]) -> str:
+    several = len(found) > 1
+    return "\n".join(
+        f"Image {entry.batch_index + 1}: " * several + note for entry in found for note in entry.crops[0].notes
+    )

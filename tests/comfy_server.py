@@ -1,0 +1,97 @@
+"""Starts a real ComfyUI on loopback with this pack installed, and queues workflows on it."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+import urllib.error
+import urllib.request
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from pictures import ROOT
+from PIL import Image
+
+COMFYUI = Path(os.environ.get("COMFYUI_PATH", Path.home() / "comfy" / "ComfyUI"))
+TIMEOUT = 300
+
+
+class WorkflowError(Exception):
+    pass
+
+
+@dataclass
+class Server:
+    url: str
+    base: Path
+
+    def request(self, path, body=None):
+        data = None if body is None else json.dumps(body).encode()
+        try:
+            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(self.url + path, data, 60) as reply:
+                return json.load(reply)
+        except urllib.error.HTTPError as error:
+            raise WorkflowError(error.read().decode()) from error
+
+    def run(self, graph):
+        """Each output node's saved images, or its text."""
+        job = self.request("/prompt", {"prompt": graph})["prompt_id"]
+        history = wait_for(lambda: self.request(f"/history/{job}"))[job]
+        for event, details in history["status"]["messages"]:
+            if event == "execution_error":
+                raise WorkflowError(details["exception_message"])
+        return {
+            name: output.get("text")
+            or [
+                Image.open(self.base / image["type"] / image["subfolder"] / image["filename"])
+                for image in output["images"]
+            ]
+            for name, output in history["outputs"].items()
+        }
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + TIMEOUT
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "ComfyUI didn't answer in time"
+        time.sleep(0.02)
+    return result
+
+
+def comfyui_python():
+    if not (COMFYUI / "main.py").exists():
+        pytest.skip(f"no ComfyUI at {COMFYUI}; set COMFYUI_PATH")
+    own = next(COMFYUI.glob("*venv/bin/python"), sys.executable)
+    python = os.environ.get("COMFYUI_PYTHON", own)
+    if subprocess.run([python, "-c", "import comfyui_frontend_package"], capture_output=True).returncode:
+        pytest.skip(f"{python} lacks ComfyUI's requirements; install them, or set COMFYUI_PYTHON")
+    return python
+
+
+@contextmanager
+def start_comfyui(base):
+    python = comfyui_python()
+    for folder in ("custom_nodes", "input"):
+        (base / folder).mkdir()
+    (base / "custom_nodes" / "cropper").symlink_to(ROOT, target_is_directory=True)
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    options = f"--cpu --listen 127.0.0.1 --port {port} --disable-api-nodes --disable-auto-launch".split()
+    command = [python, "main.py", *options, "--database-url", "sqlite:///:memory:", "--base-directory", base]
+    server, log = Server(f"http://127.0.0.1:{port}", base), base / "log.txt"
+
+    def started():
+        assert process.poll() is None, log.read_text()
+        with suppress(OSError):
+            return server.request("/system_stats")
+
+    with log.open("w") as output, subprocess.Popen(command, cwd=COMFYUI, stdout=output, stderr=output) as process:
+        try:
+            wait_for(started)
+            yield server
+        finally:
+            process.kill()

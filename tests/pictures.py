@@ -1,0 +1,30 @@
+"""Facts about the sample pictures (model-labelled), and small helpers for checking crops."""
+
+from pathlib import Path
+
+import numpy as np
+
+from cropper_core import Box
+from cropper_core.geometry import iou
+
+ROOT = Path(__file__).parents[1]
+SAMPLES = ROOT / "docs" / "samples"
+
+STREET_HEAD = Box(185, 22, 48, 56)
+STREET_WOMAN = Box(95, 20, 215, 365)
+
+
+def mask_of(size, *boxes):
+    mask = np.zeros(size[::-1], dtype=bool)
+    for x, y, width, height in boxes:
+        mask[y : y + height, x : x + width] = True
+    return mask
+
+
+def holds(outer, inner):
+    outer, inner = np.array(Box(*outer).edges), np.array(Box(*inner).edges)
+    return bool((outer[:2] <= inner[:2]).all() and (outer[2:] >= inner[2:]).all())
+
+
+def box_iou(first, second):
+    return iou(np.array(Box(*first).edges), np.array(Box(*second).edges))

@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from cropper_core import Box, Crop, InputError, apply_crop
+
+NOISE = np.random.default_rng(0).integers(256, size=(60, 80, 3), dtype=np.uint8)
+
+
+def a_crop(output_size=None, box=(10, 20, 32, 18)):
+    return Crop(Box(*box), 0.0, (80, 60), output_size)
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda array: array,
+        lambda array: array[..., 0] > 127,
+        lambda array: array.astype(np.uint16) * 251,
+        lambda array: array.astype(np.int64),
+        lambda array: torch.tensor(array)[None] / 100,
+        lambda array: torch.tensor(array).permute(2, 0, 1),
+        lambda array: torch.tensor(array)[None, ..., 0].half(),
+        lambda array: Image.fromarray(array).convert("CMYK"),
+    ],
+)
+def test_pixels_come_out_untouched_in_the_form_they_came_in(convert):
+    cut, expected = apply_crop(convert(NOISE), a_crop()), convert(NOISE[20:38, 10:42])
+    assert type(cut) is type(expected) and np.asarray(cut).dtype == np.asarray(expected).dtype
+    assert np.array_equal(cut, expected)
+
+
+def test_a_crop_applies_to_an_upscaled_copy():
+    large = NOISE.repeat(3, axis=0).repeat(3, axis=1)
+    assert np.array_equal(apply_crop(large, a_crop())[::3, ::3], NOISE[20:38, 10:42])
+
+
+def test_shrinking_does_not_alias():
+    stripes = np.tile([0.0, 1.0], (600, 400))
+    assert apply_crop(stripes, a_crop((48, 27))) == pytest.approx(0.5, abs=0.05)
+
+
+def test_clear_pixels_do_not_bleed_when_resizing():
+    pixels = np.zeros((60, 80, 4))
+    pixels[:, :25], pixels[:, 25:] = (1, 0, 0, 0), (0, 1, 0, 1)
+    cut = apply_crop(pixels, a_crop((64, 36)))
+    assert cut[cut[..., 3] > 0.01][:, 0].max() == 0
+
+
+def test_a_near_shape_is_trimmed_and_a_far_one_refused():
+    edged = np.zeros((600, 800))
+    edged[:, :8] = 1
+    assert apply_crop(edged, a_crop((130, 100), (0, 0, 80, 60))).max() == 0
+    with pytest.raises(InputError, match=r"32x18.*64x64 would distort"):
+        apply_crop(NOISE, a_crop((64, 64)))

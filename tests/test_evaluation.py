@@ -1,0 +1,133 @@
+"""The readers run on small files made here, in each set's documented layout."""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pictures import ROOT, SAMPLES, box_iou
+from PIL import Image
+from scipy.io import savemat
+
+from cropper_core import Box, InputError, crop, score
+from cropper_core.cli import main
+from cropper_core.evaluation import metrics
+from cropper_core.evaluation.cases import cases_of
+from cropper_core.evaluation.datasets import read_dataset
+
+BENCHMARKS = Path(os.environ.get("CROPPER_DATA", ROOT.parent / "shared" / "data"))
+needs_benchmarks = pytest.mark.skipif(not BENCHMARKS.is_dir(), reason="set CROPPER_DATA to the benchmark data")
+
+
+@pytest.fixture
+def data(tmp_path):
+    picture = Image.open(SAMPLES / "street.webp").crop((0, 0, 400, 300))
+
+    def write(name, content=None):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if content is None:
+            picture.save(path)
+        else:
+            path.write_text(content if isinstance(content, str) else json.dumps(content))
+
+    for name in ["gaicd/images/test/1", "gaicd/images/train/2", "fcdb/data/a", "flms/image/b", "gnmc/test/d"]:
+        write(f"{name}.jpg")
+    write("gaicd/annotations/1.txt", "10 20 290 380 4.5\n0 0 100 100 -2\n100 20 290 380 1.5\n50 20 290 300 2\n")
+    picture.save(tmp_path / "fcdb/data/gone.jpg", "PNG")
+    crops = [{"url": f"photos/{name}.jpg", "crop": [100, 50, 310, 200]} for name in ("a", "gone", "missing")]
+    write("fcdb/cropping_testing_set.json", crops)
+    labels = np.zeros((1, 1), dtype=[("filename", object), ("bbox", object)])
+    labels[0, 0] = "b.jpg", np.array([[10, 20, 310, 380], [-1, -1, -1, -1]], dtype=np.int16)
+    savemat(tmp_path / "flms/500_image_dataset.mat", {"img_gt": labels})
+    write("sacd/images/c_c.jpg")
+    write("sacd/test.json", {"jsons": ["annotations/c_c_0.json"]})
+    write(
+        "sacd/annotations/c_c_0.json",
+        {"mask_box": "[100, 20, 50, 60]", "best_box": [[10, 0, 300, 200]], "crop_box": [[0, 0, 400, 250]]},
+    )
+    shapes = {"16:9": [0, 0, 1, 0.75], "2:2": [0.25, 0, 1, 1]}
+    write("gnmc/json/test.json", [{"filename": "d.jpg", "crop_bboxes": shapes}])
+    write("heads.json", {"gaicd/images/test/1.jpg": [100, 10, 300, 80], "gaicd/images/train/2.jpg": [0, 0, 9, 9]})
+    write("generated/e.png")
+    return tmp_path
+
+
+def test_each_layout_is_read(data):
+    [gaicd], [fcdb], [flms], [sacd] = (read_dataset(name, data / name) for name in ("gaicd", "fcdb", "flms", "sacd"))
+    assert gaicd.references.tolist() == [[20, 10, 380, 290]] and gaicd.ratings.tolist() == [4.5, 1.5, 2]
+    assert fcdb.boxes.tolist() == [[100, 50, 400, 250]]
+    assert flms.boxes.tolist() == [[20, 10, 380, 300]]
+    assert sacd.subject == Box(100, 20, 50, 60) and sacd.boxes.tolist() == [[10, 0, 300, 200], [0, 0, 400, 250]]
+    gnmc = [(sample.ratio, sample.boxes.tolist()) for sample in read_dataset("gnmc", data / "gnmc")]
+    assert gnmc == [(16 / 9, [[0, 0, 400, 225]]), (1, [[100, 0, 400, 300]])]
+
+
+def test_gaicd_with_annotations_by_split(data):
+    (data / "gaicd/annotations/test").mkdir()
+    (data / "gaicd/annotations/1.txt").rename(data / "gaicd/annotations/test/1.txt")
+    assert len(read_dataset("gaicd", data / "gaicd")[0].boxes) == 3
+
+
+def test_the_wrong_folder_is_named(data):
+    with pytest.raises(InputError, match="doesn't hold SACD's test split"):
+        read_dataset("sacd", data / "gnmc")
+
+
+def test_heads_leave_out_training_images_and_ratios_that_cannot_hold_them(data):
+    assert [case.constraints.ratio for case in cases_of("heads", data, "test")] == [1, 0.8, 16 / 9]
+
+
+def test_box_measures():
+    references = np.array([[0, 0, 10, 10], [0, 0, 100, 40]])
+    assert metrics.agreement(np.array([0, 0, 100, 50]), references, (100, 100)) == {"IoU": 0.8, "Disp": 0.025}
+    assert metrics.max_overlap(np.array([[50, 50, 60, 60], [0, 0, 10, 20]]), references) == 0.5
+    cuts = [metrics.cuts_head(np.array([0, top, 100, 100]), np.array([0, 0, 10, 100])) for top in (5, 6)]
+    assert cuts == [False, True]
+
+
+def test_ranking_measures_count_ties():
+    ratings = np.array([9, 8, 7, 6, 5, 5, 4, 3.0])
+    measures = metrics.ranking(np.array([0, 0, 0, 1, 0, 4, 3, 2.0]), ratings)
+    assert (measures["Acc1/5"], measures["Acc4/5"], measures["Acc4/10"]) == (100, 50, 100)
+    curved = metrics.ranking(np.exp(ratings), ratings)
+    assert curved["SRCC"] == pytest.approx(1) and curved["PCC"] < 0.9
+
+
+def test_the_interval_matches_the_normal_one_and_resamples_whole_images():
+    values = np.random.default_rng(0).normal(size=400)
+    estimate = metrics.estimate([[value] * 4 for value in values])
+    assert estimate.value == pytest.approx(values.mean())
+    assert estimate.high - estimate.low == pytest.approx(2 * 1.96 * values.std() / 20, rel=0.1)
+
+
+def test_the_command_measures_the_crops_and_scores_that_users_get(data, capsys):
+    assert main(["eval", "--data", str(data), "--json", "--sheets", str(data / "sheets")]) == 0
+    records = map(json.loads, capsys.readouterr().out.splitlines())
+    found = {
+        (row["table"], row["method"], name): cell["value"] for row in records for name, cell in row["measures"].items()
+    }
+    best = crop(data / "fcdb/data/a.jpg")[0].box
+    assert found["FCDB", "Cropper", "IoU"] == pytest.approx(box_iou(best, (100, 50, 300, 200)))
+    assert found["FCDB", "whole image", "IoU"] == 0.5
+    assert found["Heads", "centre crop", "Heads cut %"] == pytest.approx(100 / 3)
+    scores = score(data / "gaicd/images/test/1.jpg", [(20, 10, 360, 280), (20, 100, 360, 190), (20, 50, 280, 240)])
+    assert found["GAICD", "Cropper", "PCC"] == pytest.approx(np.corrcoef(scores, [4.5, 1.5, 2])[0, 1], abs=1e-4)
+    assert {"SACD", "GNMC", "FLMS", "FCDB, ratio given"} <= {table for table, _, _ in found}
+    assert len(list((data / "sheets").glob("*.jpg"))) == 10
+
+
+def test_the_table_for_people(data, capsys):
+    assert main(["eval", "fcdb", "--data", str(data / "fcdb")]) == 0
+    assert "0.500 [0.500, 0.500]" in capsys.readouterr().out
+
+
+@needs_benchmarks
+def test_the_real_sets_are_read():
+    assert len(read_dataset("gaicd", BENCHMARKS / "gaicd")) == 200
+    whole = [
+        metrics.agreement(np.array([0, 0, *sample.size]), sample.references, sample.size)["IoU"]
+        for sample in read_dataset("fcdb", BENCHMARKS / "fcdb")
+    ]
+    assert np.mean(whole) == pytest.approx(0.64, abs=0.01)

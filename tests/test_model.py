@@ -1,0 +1,58 @@
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+from pictures import ROOT, SAMPLES, box_iou
+
+from cropper_core import ModelError, crop
+from cropper_core.engines import load_scorer
+from cropper_core.images import as_pixels, thumbnail
+from cropper_core.scorers.backbone import INPUT_SIZE, STOCK_WEIGHTS, TAPS, WIDTH
+from cropper_core.scorers.ranker import Ranker
+
+ACCELERATOR = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else None
+
+
+def run_offline(**variables):
+    command = [sys.executable, "-m", "cropper_core", "crop", SAMPLES / "rider.webp", "--json"]
+    environment = os.environ | {"HF_HUB_OFFLINE": "1"} | variables
+    return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+
+
+def test_the_back_bone_matches_timm(rider):
+    import timm
+
+    reference = timm.create_model(STOCK_WEIGHTS.repository.split("/")[1], pretrained=True, img_size=INPUT_SIZE).eval()
+    backbone, small = load_scorer(device="cpu").backbone, thumbnail(as_pixels(rider), INPUT_SIZE)[None]
+    mean, std = (torch.tensor(reference.pretrained_cfg[key]) for key in ("mean", "std"))
+    with torch.inference_mode():
+        expected = reference.get_intermediate_layers(((small - mean) / std).permute(0, 3, 1, 2), [n - 1 for n in TAPS])
+        expected = torch.cat([torch.nn.functional.layer_norm(each, (WIDTH,)) for each in expected], dim=2)
+        assert torch.allclose(backbone(small)[0], expected, atol=5e-3)
+
+
+def test_it_works_offline_after_the_first_use():
+    load_scorer()
+    assert run_offline().returncode == 0
+
+
+def test_offline_with_no_model_the_message_gives_a_remedy_that_works(tmp_path):
+    empty = {"HF_HUB_CACHE": str(tmp_path / "cache"), "CROPPER_MODELS": str(tmp_path)}
+    result = run_offline(**empty)
+    assert result.returncode == 1 and STOCK_WEIGHTS.url in result.stderr and "Traceback" not in result.stderr
+    (tmp_path / STOCK_WEIGHTS.local_name).write_bytes(STOCK_WEIGHTS.locate().read_bytes())
+    assert run_offline(**empty).returncode == 0
+
+
+def test_a_damaged_model_is_named(tmp_path):
+    (tmp_path / STOCK_WEIGHTS.local_name).write_bytes(b"half a download")
+    with pytest.raises(ModelError, match=STOCK_WEIGHTS.local_name):
+        Ranker.load(torch.device("cpu"), [str(tmp_path)])
+
+
+@pytest.mark.skipif(ACCELERATOR is None, reason="no CUDA or MPS device")
+def test_an_accelerator_gives_the_same_crop(rider):
+    there, here = (crop(rider, "9:16", device=device)[0] for device in (ACCELERATOR, "cpu"))
+    assert box_iou(there.box, here.box) >= 0.9 and there.score == pytest.approx(here.score, abs=0.02)
