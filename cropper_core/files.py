@@ -37,6 +37,7 @@ _SAVE_OPTIONS: dict[str, dict[str, Any]] = {
     "TIFF": {"compression": "tiff_adobe_deflate"},
     "WEBP": {"quality": 95},
 }
+_KEPT_INFO = ("icc_profile", "dpi", "transparency")
 _ANIMATED = ("AVIF", "GIF", "PNG", "WEBP")
 
 
@@ -77,9 +78,10 @@ def save_crop(picture: Image.Image, source: Path, crop: Crop, target: Path) -> P
                 options |= {"duration": [frame.info.get("duration", 0) for frame in frames]}
                 options |= {"loop": picture.info["loop"]} if "loop" in picture.info else {}
     # The rest of the metadata can hold the place of the shot, or a thumbnail of what was cropped away.
+    options |= {key: frames[0].info[key] for key in _KEPT_INFO if key in frames[0].info}
     for frame in frames:
-        frame.info = {key: frame.info[key] for key in ("icc_profile", "dpi", "transparency") if key in frame.info}
-    return save_image(frames[0], target, kind, **frames[0].info, **options)
+        frame.info = {}
+    return save_image(frames[0], target, kind, **options)
 
 
 def save_image(image: Image.Image, target: Path, kind: str, **options: Any) -> Path:

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from torch.nn import functional
 
 from .errors import InputError
@@ -41,7 +41,10 @@ def upright(source: FilePath | Image.Image) -> Image.Image:
     """The decoded picture, turned as its EXIF orientation says."""
     if isinstance(source, Image.Image):
         with reading("the image"):
-            return ImageOps.exif_transpose(source)
+            source.load()
+            # exif_transpose would copy a picture that is upright already.
+            turned = source.getexif().get(ExifTags.Base.Orientation, 1) != 1
+            return ImageOps.exif_transpose(source) if turned else source
     with reading(os.fspath(source)), Image.open(source) as image:
         ImageOps.exif_transpose(image, in_place=True)
         return image

@@ -65,7 +65,7 @@ class CropConstraints(io.ComfyNode):
         keep_mask: Sequence[torch.Tensor] | None = None,
         avoid_mask: Sequence[torch.Tensor] | None = None,
     ) -> io.NodeOutput:
-        settings = {
+        settings: dict[str, Sequence[object]] = {
             "ratio": [values.chosen_format(*pair) for pair in values.paired(ratio=ratio, custom_ratio=custom_ratio)],
             "size": [values.output_size(*pair) for pair in values.paired(width=width, height=height)],
             "mask": [values.subject_of(mask) for mask in values.real_masks(keep_mask)],

@@ -38,7 +38,7 @@ def each_image(batches: Sequence[torch.Tensor] | None) -> list[torch.Tensor]:
 
 def each_mask(batches: Sequence[torch.Tensor] | None) -> list[torch.Tensor]:
     """A list of MASK batches as single [H, W] masks. Some nodes leave out the batch axis, or add one."""
-    return [mask for batch in batches or [] for mask in batch.reshape(-1, *batch.shape[-2:])]
+    return [mask.float() for batch in batches or [] for mask in batch.reshape(-1, *batch.shape[-2:])]
 
 
 def real_masks(batches: Sequence[torch.Tensor] | None) -> list[torch.Tensor | None]:

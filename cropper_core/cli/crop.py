@@ -9,6 +9,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from PIL import Image
 from tqdm import tqdm
 
 from ..constraints import Constraints
@@ -51,13 +52,8 @@ def run(options: Namespace) -> int:
                 crops = search(look, constraints, options.top)
                 for note in crops[0].notes:
                     _say(f"{path}: {note}")
-                for rank, crop in enumerate(crops if out else [], start=1):
-                    tag = _tag(label) + (f"_{rank}" if options.top > 1 else "")
-                    saved = save_crop(picture, path, crop, out / name.with_stem(f"{name.stem}_{tag}"))
-                    if not options.json:
-                        tqdm.write(str(saved))
-                if options.json:
-                    tqdm.write(json.dumps(_record(path, label, crops)))
+                saved = _save(picture, path, crops, out / name, label, options.top > 1) if out else []
+                tqdm.write(json.dumps(_record(path, label, crops)) if options.json else "\n".join(map(str, saved)))
             except InputError as error:
                 fail(path, error)
     if failed and len(images) > 1:
@@ -75,8 +71,12 @@ def _formats(options: Namespace) -> dict[str | None, Constraints]:
     }
 
 
-def _tag(label: str | None) -> str:
-    return re.sub(r"[^\w.]+", "x", label.strip().replace(",", ".")) if label else "crop"
+def _save(picture: Image.Image, source: Path, crops: Crops, like: Path, label: str | None, ranked: bool) -> list[Path]:
+    tag = re.sub(r"[^\w.]+", "x", label.strip().replace(",", ".")) if label else "crop"
+    return [
+        save_crop(picture, source, crop, like.with_stem(f"{like.stem}_{tag}" + ranked * f"_{rank}"))
+        for rank, crop in enumerate(crops, start=1)
+    ]
 
 
 def _record(path: Path, label: str | None, crops: Crops) -> dict[str, Any]:

@@ -63,7 +63,8 @@ class FoundHeads:
     def among(cls, logits: NDArray[Any], boxes: Edges) -> FoundHeads:
         """Merges the cells that point at the same head. Surest first."""
         confidence = 1 / (1 + np.exp(-logits.clip(-30, 30)))
-        merged, peaks = [], []
+        merged: list[Edges] = []
+        peaks = []
         while confidence.max() >= _LEAST_CONFIDENCE and len(merged) < _MOST_HEADS:
             same = iou(boxes[confidence.argmax()], boxes) > _SAME_HEAD_IOU
             merged.append(np.average(boxes[same], axis=0, weights=confidence[same]))

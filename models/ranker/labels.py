@@ -72,4 +72,4 @@ def _labels_of(view: View, head: Edges | None, votes: Votes | None) -> dict[str,
 
 
 def _inside(shares: Edges) -> NDArray[np.bool_]:
-    return ((shares >= -_OVERHANG) & (shares <= 1 + _OVERHANG)).all(axis=-1)
+    return np.abs(shares - 0.5).max(axis=-1) <= 0.5 + _OVERHANG

@@ -15,7 +15,7 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 from tqdm import trange
 
-from cropper_core.evaluation.cases import head_cases, labelled_cases
+from cropper_core.evaluation.cases import Case, head_cases, labelled_cases
 from cropper_core.evaluation.datasets import Sample, read_dataset, read_heads
 from cropper_core.evaluation.report import as_markdown
 from cropper_core.evaluation.run import evaluate, stored_pixels
@@ -107,7 +107,7 @@ def is_held_out(sample: Sample) -> bool:
 
 def validate(weights: Path, sets: dict[str, list[Sample]], heads: dict[Path, Edges]) -> None:
     ranker = Ranker.load(torch.device("cpu"), weights=weights)
-    cases = []
+    cases: list[Case] = []
     for name, samples in sets.items():
         for sample in filter(is_held_out, samples):
             cases += labelled_cases(name, sample)
