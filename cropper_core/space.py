@@ -127,7 +127,7 @@ def _around_subject(
         holding = replace(space, sizes=space.sizes.at_least(sides_of(padded)), spans=(padded,))
         if too_long.any():
             part, name = most_important_part(keep, padded, room, heads)
-            note = "The subject ({}x{}) is larger than the largest allowed crop ({}x{}), so only its {} was kept."
+            note = "The subject ({}x{}) doesn't fit the largest allowed crop ({}x{}), so it is cut. Its {} is kept."
             holding = replace(holding, spans=(padded, part), subject_cut=True)
             yield _noted(holding, note.format(*sides_of(subject), *room, name))
         else:

@@ -5,13 +5,15 @@ from __future__ import annotations
 import numpy as np
 
 from .geometry import Edges, areas_of, sides_of
-from .masks import Mask
+from .masks import Mask, bounds
 from .sizes import Sides
 
 # How much of a head's box must be on the mask for the head to be the subject's own.
 _LEAST_HEAD_COVER = 0.2
 # Without a head, windows that hold this share of the most that any holds are left to the scorer.
 _LEAST_MASS = 0.6
+# The top share of a subject that is kept whole if it fits.
+_CROWN = 0.1
 
 
 def most_important_part(mask: Mask, extent: Edges, room: Sides, heads: Edges) -> tuple[Edges, str]:
@@ -31,9 +33,19 @@ def most_important_part(mask: Mask, extent: Edges, room: Sides, heads: Edges) ->
     if sides_of(extent)[1] > room[1]:
         part[3] = part[1] + room[1]
         return part, "top"
-    sums = np.concatenate([[0], np.cumsum(mask.sum(axis=0))])
-    mass = sums[room[0] :] - sums[: -room[0]]
+    part[[0, 2]] = np.clip(_main_columns(mask, room[0]), extent[0], extent[2])
+    return part, "main part"
+
+
+def _main_columns(mask: Mask, width: int) -> tuple[int, int]:
+    """The columns to keep of a wide subject. High parts count for more: an unseen head is most likely there."""
+    rows = mask[mask.any(axis=1)]
+    columns = np.linspace(1, 0.1, len(rows), dtype=np.float32) ** 2 @ rows
+    sums = np.concatenate([[0], np.cumsum(columns, dtype=np.float64)])
+    mass = sums[width:] - sums[:-width]
     poor = np.concatenate([[-1], np.flatnonzero(mass < _LEAST_MASS * mass.max()), [len(mass)]])
     after = np.searchsorted(poor, mass.argmax())
-    part[[0, 2]] = np.clip([poor[after - 1] + 1, poor[after] - 1 + room[0]], extent[0], extent[2])
-    return part, "main part"
+    start, end = poor[after - 1] + 1, poor[after] - 1 + width
+    _, top, _, bottom = bounds(rows[:, start:end])
+    left, _, right, _ = bounds(rows[top : top + 1 + int(_CROWN * (bottom - top)), start:end])
+    return (start + left, start + right) if right - left <= width else (start, end)

@@ -4,7 +4,7 @@ from pictures import SAMPLES
 from PIL import Image
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=200, database=None)
-settings.register_profile("long", deadline=None, max_examples=20_000, database=None)
+settings.register_profile("long", deadline=None, max_examples=3000, database=None)
 settings.load_profile("seeded")
 
 

@@ -10,8 +10,8 @@ from cropper_core.geometry import iou
 ROOT = Path(__file__).parents[1]
 SAMPLES = ROOT / "docs" / "samples"
 
-STREET_HEAD = Box(185, 22, 48, 56)
-STREET_WOMAN = Box(95, 20, 215, 365)
+STREET_HEAD = Box(177, 14, 48, 56)
+STREET_WOMAN = Box(112, 12, 170, 378)
 
 
 def mask_of(size, *boxes):

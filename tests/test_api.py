@@ -83,7 +83,7 @@ def test_a_mask_guides_the_crop(rider):
 
 def test_a_person_who_cannot_fit_keeps_her_head_and_the_result_says_so(street):
     best = crop(street, "16:9", mask_of(street.size, STREET_WOMAN))[0]
-    assert holds(best.box, STREET_HEAD) and best.subject_cut and "only its head" in best.notes[0]
+    assert holds(best.box, STREET_HEAD) and best.subject_cut and "Its head is kept" in best.notes[0]
 
 
 def test_masks_of_every_kind_agree(rider, tmp_path):

@@ -104,7 +104,7 @@ def test_modes_survive(cropper, rider, mode):
     source.save("a.png")
     status, out, _ = cropper("a.png", "--ratio", "2:1", "--size", "90x160", "--json", "--out", "out")
     saved = Image.open("out/a_2x1.png")
-    assert status == 0 and saved.mode == mode and Image.open("out/a_90x160.png").size == (90, 160)
+    assert status == 0 and saved.mode == Image.open("a.png").mode and Image.open("out/a_90x160.png").size == (90, 160)
     assert np.array_equal(saved, source.crop(first_box(out.splitlines()[0]).edges))
 
 

@@ -120,6 +120,12 @@ def test_a_tall_subject_with_no_head_of_its_own_keeps_its_top():
     assert all(holds(box, (150, 50, 100, 100)) for box in boxes)
 
 
+def test_a_wide_subject_with_no_head_found_keeps_its_highest_part():
+    head, neck, body = (20, 20, 80, 30), (70, 20, 30, 200), (70, 200, 320, 180)
+    _, boxes = crops((400, 400), ratio="9:16", mask=mask_of((400, 400), head, neck, body))
+    assert all(holds(box, head) for box in boxes)
+
+
 def test_of_two_distant_subjects_the_larger_is_kept_not_the_gap():
     mask = mask_of((900, 300), (10, 100, 30, 30), (700, 50, 150, 200))
     _, boxes = crops((900, 300), ratio="1:1", mask=mask)

@@ -92,7 +92,7 @@ def test_a_mask_guides_the_crop_and_comes_out_cropped(graph, rider):
 
 def test_a_subject_that_cannot_fit_is_reported(graph, street):
     out = graph.run(**graph.auto_crop(graph.load(street)[0], "21:9", mask=graph.mask(street.size, STREET_WOMAN)))
-    assert holds(out["boxes"][0], STREET_HEAD) and "only its head" in out["notes"][0]
+    assert holds(out["boxes"][0], STREET_HEAD) and "Its head is kept" in out["notes"][0]
 
 
 def test_a_cut_out_is_its_own_subject(graph, rider):
