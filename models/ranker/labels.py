@@ -47,7 +47,7 @@ def _labels_of(view: View, head: Edges | None, votes: Votes | None) -> dict[str,
     if sample.ratings is not None:
         count = len(boxes)
         is_rated[:count], ratings[:count] = _inside(boxes), sample.ratings
-        rated[:count] = np.where(_inside(boxes)[:, None], boxes.clip(0, 1), whole)
+        rated[:count] = np.where(is_rated[:count, None], boxes.clip(0, 1), whole)
         boxes = boxes[np.argsort(-sample.ratings, kind="stable")]
     chosen = whole if view.kind == "finished" else boxes[:_CHOSEN].clip(0, 1)
 
