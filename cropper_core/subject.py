@@ -14,6 +14,7 @@ _LEAST_HEAD_COVER = 0.2
 _LEAST_MASS = 0.6
 # The top share of a subject that is kept whole if it fits.
 _CROWN = 0.1
+_MOST_HEADROOM = 0.15
 
 
 def most_important_part(mask: Mask, extent: Edges, room: Sides, heads: Edges) -> tuple[Edges, str]:
@@ -30,11 +31,14 @@ def most_important_part(mask: Mask, extent: Edges, room: Sides, heads: Edges) ->
             if part[3] - extent[1] <= room[1]:
                 part[1] = extent[1]
             return part, "head"
-    if sides_of(extent)[1] > room[1]:
-        part[3] = part[1] + room[1]
-        return part, "top"
-    part[[0, 2]] = np.clip(_main_columns(mask, room[0]), extent[0], extent[2])
-    return part, "main part"
+    too_wide, too_tall = sides_of(extent) > room
+    if too_tall:
+        # A margin that is large for the crop must not push the subject out of it.
+        part[1] = max(extent[1], bounds(mask)[1] - int(_MOST_HEADROOM * room[1]))
+        part[3] = min(extent[3], part[1] + room[1])
+    if too_wide:
+        part[[0, 2]] = np.clip(_main_columns(mask[part[1] : part[3]], room[0]), extent[0], extent[2])
+    return part, "top" if too_tall else "main part"
 
 
 def _main_columns(mask: Mask, width: int) -> tuple[int, int]:

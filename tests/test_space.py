@@ -54,6 +54,14 @@ def test_a_subject_that_fits_is_never_cut(data, size, ratio, margin):
     assert all(holds(box, subject) != space.subject_cut for box in boxes)
 
 
+@given(st.data(), sizes, st.none() | ratios, multiples, st.floats(0, 1))
+def test_some_of_the_subject_is_always_kept(data, size, ratio, multiple, margin):
+    assume(min(size) >= multiple)
+    mask = mask_of(size, *data.draw(st.lists(boxes_in(size), min_size=1, max_size=3)))
+    _, boxes = crops(size, ratio=ratio, mask=mask, multiple_of=multiple, margin=margin)
+    assert all(mask[y : y + height, x : x + width].any() for x, y, width, height in boxes)
+
+
 @given(st.data(), sizes, st.none() | ratios, multiples, st.integers(1, 60))
 def test_all_constraints_hold_together(data, size, ratio, multiple, least):
     subject, unwanted = data.draw(st.none() | boxes_in(size)), data.draw(boxes_in(size))

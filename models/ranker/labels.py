@@ -54,7 +54,7 @@ def _labels_of(view: View, head: Edges | None, votes: Votes | None) -> dict[str,
     pairs, preference, is_voted = np.tile(whole, (_PAIRS, 2, 1)), np.zeros(_PAIRS), np.zeros(_PAIRS)
     if votes is not None:
         voted, count = view.shares(votes[0][:_PAIRS]), len(votes[0][:_PAIRS])
-        usable = (_inside(voted) & (areas_of(voted) > 0)).all(axis=1)
+        usable = (_inside(voted) & (areas_of(voted) > 0)).min(axis=1)
         is_voted[:count], preference[:count] = usable, votes[1][:_PAIRS]
         pairs[:count] = np.where(usable[:, None, None], voted.clip(0, 1), whole)
     return {
