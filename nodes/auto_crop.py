@@ -90,7 +90,7 @@ class AutoCrop(io.ComfyNode):
             found.append(values.ImageCrops(index, crops))
             progress.update(1)
         notes = values.describe_notes(found)
-        host.show_notes(notes, cls.hidden.unique_id)
         every = [crop for entry in found for crop in entry.crops]
         boxes, scores = [crop.box._asdict() for crop in every], [crop.score for crop in every]
+        host.report(values.summarise(every), notes, cls.hidden.unique_id)
         return io.NodeOutput(images, masks, boxes, scores, previews, tuple(found), notes)

@@ -26,8 +26,8 @@ def scorer() -> Scorer:
     return load_scorer("best", model_management.get_torch_device(), folder_paths.get_folder_paths(_FOLDER_NAME))
 
 
-def show_notes(text: str, node_id: str) -> None:
-    """On the node and in the console."""
-    if text:
-        logger.warning("Cropper: %s", text)
-        PromptServer.instance.send_progress_text(text, node_id)
+def report(summary: str, notes: str, node_id: str) -> None:
+    """The node keeps its text until new text comes, so a run with no notes must send some too."""
+    if notes:
+        logger.warning("Cropper: %s", notes)
+    PromptServer.instance.send_progress_text(notes or summary, node_id)

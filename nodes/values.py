@@ -126,6 +126,10 @@ def as_image(picture: Image.Image) -> torch.Tensor:
     return torch.from_numpy(np.array(picture))[None] / 255
 
 
+def summarise(crops: Sequence[Crop]) -> str:
+    return f"{len(crops)} crops" if len(crops) > 1 else "{2}x{3} at {0}, {1}".format(*crops[0].box)
+
+
 def describe_notes(found: Sequence[ImageCrops]) -> str:
     several = len(found) > 1
     return "\n".join(
