@@ -72,7 +72,7 @@ class AutoCrop(io.ComfyNode):
         jobs = values.paired(
             image=range(len(sources)),
             mask=values.real_masks(mask),
-            ratio=[values.chosen_format(*pair) for pair in values.paired(ratio=ratio, custom_ratio=custom_ratio)],
+            ratio=values.chosen_formats(ratio, custom_ratio),
             tightness=tightness,
             top=top,
             constraints=constraints,

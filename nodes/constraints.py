@@ -66,7 +66,7 @@ class CropConstraints(io.ComfyNode):
         avoid_mask: Sequence[torch.Tensor] | None = None,
     ) -> io.NodeOutput:
         settings: dict[str, Sequence[object]] = {
-            "ratio": [values.chosen_format(*pair) for pair in values.paired(ratio=ratio, custom_ratio=custom_ratio)],
+            "ratio": values.chosen_formats(ratio, custom_ratio),
             "size": [values.output_size(*pair) for pair in values.paired(width=width, height=height)],
             "mask": [values.subject_of(mask) for mask in values.real_masks(keep_mask)],
             "avoid": values.real_masks(avoid_mask),

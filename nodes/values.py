@@ -66,10 +66,11 @@ def paired(**inputs: Sequence[Any]) -> list[tuple[Any, ...]]:
     return list(zip(*(list(values) * (count // len(values)) for values in inputs.values()), strict=True))
 
 
-def chosen_format(ratio: str, custom_ratio: str) -> str:
-    if ratio == CUSTOM and not custom_ratio.strip():
+def chosen_formats(ratios: Sequence[str], custom_ratios: Sequence[str]) -> list[str]:
+    formats = [typed if ratio == CUSTOM else ratio for ratio, typed in paired(ratio=ratios, custom_ratio=custom_ratios)]
+    if not all(text.strip() for text in formats):
         raise InputError("ratio is custom, but custom_ratio is empty. Type a ratio such as 7:5.")
-    return custom_ratio if ratio == CUSTOM else ratio
+    return formats
 
 
 def output_size(width: int, height: int) -> tuple[int, int] | None:
