@@ -66,20 +66,24 @@ def size_for(box: Box, width: int, height: int) -> Size | None:
 
 
 def _plan(crop: Crop, image_size: Size) -> tuple[Box, Size | None]:
-    box, size = crop.box.rescaled(crop.source_size, image_size), crop.output_size
-    if size is None or size == (box.width, box.height):
-        return box, None
-    if not same_shape((crop.box.width, crop.box.height), size):
+    """The box in this image, and the size to resize it to if it needs that."""
+    size = crop.output_size
+    box = (crop.box if size is None else _trimmed(crop.box, size)).rescaled(crop.source_size, image_size)
+    return box, None if size == (box.width, box.height) else size
+
+
+def _trimmed(box: Box, size: Size) -> Box:
+    """Near shapes, such as 16:9 and 1344x768, lose a sliver instead of being stretched."""
+    own, ratio = (box.width, box.height), size[0] / size[1]
+    if ratio_error(np.array(own), ratio) <= max(ratio, 1 / ratio):
+        return box
+    if not same_shape(own, size):
         raise InputError(
             "The crop is {}x{}, so resizing it to {}x{} would distort it. Crop at that ratio, "
-            "or give only a width or a height.".format(crop.box.width, crop.box.height, *size)
+            "or give only a width or a height.".format(*own, *size)
         )
-    ratio = size[0] / size[1]
-    if ratio_error(np.array(box[2:]), ratio) > max(ratio, 1 / ratio):
-        # Near shapes, such as 16:9 and 1344x768, lose a sliver instead of being stretched.
-        sides = np.maximum(to_pixels(largest_sides((box.width, box.height), ratio)), 1)
-        box = Box.from_edges(placed(to_pixels(centres_of(np.array(box.edges)) - sides / 2), sides))
-    return box, size
+    sides = np.maximum(to_pixels(largest_sides(own, ratio)), 1)
+    return Box.from_edges(placed(to_pixels(centres_of(np.array(box.edges)) - sides / 2), sides))
 
 
 def _resized(pixels: torch.Tensor, size: Size) -> torch.Tensor:

@@ -54,3 +54,8 @@ def test_a_near_shape_is_trimmed_and_a_far_one_refused():
     assert apply_crop(edged, a_crop((130, 100), (0, 0, 80, 60))).max() == 0
     with pytest.raises(InputError, match=r"32x18.*64x64 would distort"):
         apply_crop(NOISE, a_crop((64, 64)))
+
+
+def test_a_squeezed_copy_is_resized_from_the_same_region():
+    ramp = np.tile(np.linspace(0, 1, 800), (600, 1))
+    assert apply_crop(ramp[::3], a_crop((64, 36))) == pytest.approx(apply_crop(ramp, a_crop((64, 36))), abs=0.01)
