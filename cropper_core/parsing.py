@@ -13,6 +13,7 @@ from .geometry import Size
 RatioLike: TypeAlias = str | float
 SizeLike: TypeAlias = str | Size
 
+FREE = "free"
 MAX_RATIO = 100
 MAX_OUTPUT_SIDE = 16384
 
@@ -66,7 +67,7 @@ def parse_least_size(size: int | SizeLike) -> Size:
 
 def parse_format(value: RatioLike | SizeLike | None) -> tuple[float | None, Size | None]:
     """A ratio or an output size, whichever `value` is. None and "free" are neither."""
-    if value is None or (isinstance(value, str) and _tidy(value) == "free"):
+    if value is None or (isinstance(value, str) and _tidy(value) == FREE):
         return None, None
     if isinstance(value, (tuple, list)):
         return None, parse_size(value)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from comfy_api.latest import io
 
-from .values import CUSTOM, FREE
+from ..cropper_core.parsing import FREE, MAX_OUTPUT_SIDE
+from .values import CUSTOM
 
 CATEGORY = "image/cropper"
 RATIOS = [FREE, "1:1", "4:5", "3:4", "2:3", "9:16", "5:4", "4:3", "3:2", "16:9", "1.91:1", "21:9", CUSTOM]
@@ -27,4 +28,4 @@ def ratio_inputs() -> list[io.Input]:
 
 
 def pixels_input(name: str, tooltip: str) -> io.Input:
-    return io.Int.Input(name, default=0, min=0, max=16384, optional=True, tooltip=tooltip)
+    return io.Int.Input(name, default=0, min=0, max=MAX_OUTPUT_SIDE, optional=True, tooltip=tooltip)

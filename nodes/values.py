@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,7 +18,7 @@ from ..cropper_core.images import resampled, size_of
 from ..cropper_core.masks import MaskLike
 from ..cropper_core.results import Crop, Crops
 
-FREE, CUSTOM = "free", "custom"
+CUSTOM = "custom"
 
 _PLACEHOLDER_SHAPE = (64, 64)
 _BACKGROUND_BORDER_SHARE = 0.6
@@ -102,11 +103,11 @@ def combined(own: Constraints, linked: Constraints | None) -> Constraints:
 
 def crops_for(found: Sequence[ImageCrops], count: int, rank: int) -> Iterator[tuple[int, Crop]]:
     """Which of `count` images or masks each crop applies to. Rank 0 is every crop, 1 the best, and so on."""
-    sources = sorted({entry.batch_index for entry in found})
-    for index, source in paired(image=range(count), crops=sources):
-        for entry in found:
-            if entry.batch_index == source:
-                yield from ((index, crop) for crop in (entry.crops[:rank][-1:] if rank else entry.crops))
+    by_source: dict[int, list[Crop]] = defaultdict(list)
+    for entry in found:
+        by_source[entry.batch_index] += entry.crops[:rank][-1:] if rank else entry.crops
+    for index, source in paired(image=range(count), crops=sorted(by_source)):
+        yield from ((index, crop) for crop in by_source[source])
 
 
 def resized_to(crop: Crop, width: int, height: int) -> Crop:

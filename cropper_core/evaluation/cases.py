@@ -73,8 +73,9 @@ def head_cases(path: Path, head: Edges) -> Iterator[Case]:
     def mark(look: Look, boxes: Edges) -> dict[str, float]:
         return {"Heads cut %": 100.0 * metrics.cuts_head(boxes[0], head)}
 
+    size = image_size(path)
     for ratio in map(parse_ratio, HEAD_RATIOS):
-        if (sides_of(head) <= largest_sides(image_size(path), ratio)).all():
+        if (sides_of(head) <= largest_sides(size, ratio)).all():
             yield Case("Heads", path, Constraints(ratio), mark, head[None])
 
 
