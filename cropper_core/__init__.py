@@ -5,7 +5,7 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .errors import ConstraintError, CropperError, InputError, ModelError
+from .errors import ConstraintError, CropperError, InputError, LibraryError, ModelError, ReplyError, VLMError
 
 if TYPE_CHECKING:
     from .api import crop, crop_formats, score
@@ -22,7 +22,10 @@ __all__ = [
     "CropperError",
     "Crops",
     "InputError",
+    "LibraryError",
     "ModelError",
+    "ReplyError",
+    "VLMError",
     "apply_crop",
     "crop",
     "crop_formats",

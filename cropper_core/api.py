@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from .constraints import Constraints
-from .engines import Device, load_scorer
+from .constraints import Constraints, require_choice
+from .engines import ENGINES, METHOD_OPTIONS, load_engine
 from .errors import InputError
 from .geometry import Box, frame, placed
 from .images import ImageLike, as_pixels
+from .loading import Device, Models, Scoring
 from .masks import MaskLike
 from .parsing import RatioLike, SizeLike
-from .pipeline import search_formats
+from .pipeline import require_top
 from .results import Crops
-from .scorers import Look
 
 
 def crop(
@@ -27,7 +27,7 @@ def crop(
     engine: str = "best",
     *,
     device: Device | None = None,
-    **constraints: Any,
+    **options: Any,
 ) -> Crops:
     """The best crops of `image`, best first. Each has a `.box` in pixels and a `.score`.
 
@@ -35,10 +35,10 @@ def crop(
     `ratio` is "16:9", "1.91:1" or a number; None crops free-form. `mask` marks a subject to keep.
     Fewer than `top` crops come back if the constraints leave no more that are distinct.
 
-    `constraints` are `size`, `avoid`, `margin`, `min_size`, `multiple_of` and `tightness`:
-    see `Constraints`.
+    `options` are the constraints `size`, `avoid`, `margin`, `min_size`, `multiple_of` and `tightness`
+    (see `Constraints`) and, for the engine "vlm", those in `METHOD_OPTIONS`, such as `vlm="gemini"`.
     """
-    return crop_formats(image, [ratio], mask=mask, top=top, engine=engine, device=device, **constraints)[0]
+    return crop_formats(image, [ratio], mask=mask, top=top, engine=engine, device=device, **options)[0]
 
 
 def crop_formats(
@@ -49,7 +49,7 @@ def crop_formats(
     mask: MaskLike | None = None,
     top: int = 1,
     device: Device | None = None,
-    **constraints: Any,
+    **options: Any,
 ) -> list[Crops]:
     """What `crop` gives for each format, in order, from one look at the image.
 
@@ -57,25 +57,35 @@ def crop_formats(
     """
     if isinstance(formats, str):
         raise InputError(f"formats is a list, like [{formats!r}].")
-    wanted = [Constraints.parse(entry, mask, **constraints) for entry in formats]
-    return search_formats(_look(image, engine, device), wanted, top)
+    require_top(top)
+    method = {name: options.pop(name) for name in METHOD_OPTIONS if name in options}
+    wanted, pixels = [Constraints.parse(entry, mask, **options) for entry in formats], as_pixels(image)
+    return load_engine(engine, Models.on(device), **method).open(pixels)(wanted, top)
 
 
-def score(image: ImageLike, boxes: Iterable[Box], engine: str = "best", *, device: Device | None = None) -> list[float]:
-    """The number that `crop` chooses by, for each box. Higher is better, among boxes of one image."""
+def score(
+    image: ImageLike,
+    boxes: Iterable[Box],
+    engine: str = "best",
+    *,
+    device: Device | None = None,
+    scorer: str = "ranker",
+    laion_weight: float = 0.5,
+) -> list[float]:
+    """The number that `crop` chooses by, for each box. Higher is better, among boxes of one image.
+
+    `scorer` is "ranker", "laion" (from 1 to 10, comparable between images) or "blend".
+    """
+    require_choice("engine", engine, ENGINES)
     given = list(boxes)
     try:
         numbers = np.array(given, dtype=np.float64).reshape(len(given), 4)
     except (TypeError, ValueError) as error:
         raise InputError("boxes is a list of Box(x, y, width, height).") from error
-    look = _look(image, engine, device)
+    pixels = as_pixels(image)
+    look = Models.on(device).scorer(Scoring(scorer, laion_weight)).look(pixels)
     edges = placed(numbers[:, :2], numbers[:, 2:])
     inside = ((edges >= 0) & (edges <= frame(look.image_size))).all(axis=1) & (numbers[:, 2:] > 0).all(axis=1)
     if not inside.all():
         raise InputError("{} is empty, or not inside the {}x{} image.".format(given[inside.argmin()], *look.image_size))
     return [float(value) for value in look.score(edges)]
-
-
-def _look(image: ImageLike, engine: str, device: Device | None) -> Look:
-    pixels = as_pixels(image)
-    return load_scorer(engine, device).look(pixels)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 
@@ -82,3 +83,8 @@ class Constraints:
 def require_range(name: str, value: float, low: float, high: float, whole: bool = False) -> None:
     if not isinstance(value, Integral if whole else Real) or not low <= value <= high:
         raise InputError(f"{name} must be a {'whole ' * whole}number from {low} to {high}, not {value!r}.")
+
+
+def require_choice(kind: str, name: str, choices: Collection[str]) -> None:
+    if not isinstance(name, str) or name not in choices:
+        raise InputError(f"There is no {kind} {name!r}. Choose from: {', '.join(choices)}.")

@@ -22,6 +22,7 @@ from .images import (
     plain,
     resampled,
     size_of,
+    under,
     upright,
 )
 from .parsing import parse_size
@@ -51,8 +52,7 @@ def apply_crop(image: ImageLike, crop: Crop) -> ImageLike:
         return (plain(picture) if indexed else picture).resize(size, Image.Resampling.LANCZOS)
     pixels = as_pixels(image)
     box, size = _plan(crop, size_of(pixels))
-    left, top, right, bottom = box.edges
-    pixels = pixels[top:bottom, left:right]
+    pixels = under(pixels, np.array(box.edges))
     return laid_out_as(image, pixels.clone() if size is None else _resized(pixels, size))
 
 

@@ -1,36 +1,113 @@
-"""Loads each engine's scorer, once per device."""
+"""An engine is a scorer with a proposer. It looks at an image once, then crops it any number of ways."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
 
 import torch
 
+from .constraints import Constraints, require_choice, require_range
 from .errors import InputError
+from .images import FilePath
+from .library.folder import Library, open_library
+from .loading import Models
+from .method.prompts import Prompt
+from .method.proposers import refiner
+from .method.retrieval import Query, retrieve
+from .method.settings import PRESETS, Method
+from .pipeline import search, search_formats
+from .results import Crops
 from .scorers import Scorer
-from .scorers.ranker import Ranker
+from .vlm.client import MAX_SEED, VLM, chosen_endpoint
+from .vlm.endpoints import endpoints
 
-ENGINES = {"best": Ranker.load}
+ENGINES = ("best", "vlm")
+NO_VLM = "none"
+METHOD_OPTIONS = (
+    *("vlm", "vlm_url", "vlm_model", "temperature", "seed", "library", "preset", "instruction"),
+    *("examples", "retrieval", "candidates", "rounds", "patience", "scorer", "laion_weight"),
+)
 
-Device = str | torch.device
-
-_loaded: dict[tuple[str, torch.device], Scorer] = {}
-
-
-def load_scorer(engine: str = "best", device: Device | None = None, folders: Iterable[str] = ()) -> Scorer:
-    """`device` defaults to CUDA, then MPS, then the CPU. `folders` are searched for stock weights first."""
-    if engine not in ENGINES:
-        raise InputError(f"There is no engine {engine!r}. Choose from: {', '.join(ENGINES)}.")
-    key = engine, _usable(device)
-    if key not in _loaded:
-        _loaded[key] = ENGINES[engine](key[1], folders)
-    return _loaded[key]
+Cropper = Callable[[Sequence[Constraints], int], list[Crops]]
+"""From formats and the number of crops wanted, to a result per format."""
 
 
-def _usable(device: Device | None) -> torch.device:
-    if device is None:
-        device = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
-    try:
-        return torch.empty(0, device=device).device
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise InputError(f"Can't use the device {device!r}: {str(error).splitlines()[0]}") from error
+class Engine(Protocol):
+    @property
+    def scorer(self) -> Scorer: ...
+
+    @property
+    def in_flight(self) -> int:
+        """How many images are worth working on at once."""
+
+    def open(self, pixels: torch.Tensor) -> Cropper: ...
+
+
+@dataclass(frozen=True)
+class DenseEngine:
+    scorer: Scorer
+    in_flight: int = 1
+
+    def open(self, pixels: torch.Tensor) -> Cropper:
+        look = self.scorer.look(pixels)
+        return lambda formats, top: search_formats(look, formats, top)
+
+
+class PaperEngine:
+    def __init__(self, models: Models, vlm: VLM | None, library: Library, method: Method, seed: int = 0) -> None:
+        """`seed` is for random retrieval."""
+        self.models, self.vlm, self.library, self.method, self.seed = models, vlm, library, method, seed
+        self.in_flight = vlm.endpoint.in_flight if vlm else 1
+        self.scorer = models.scorer(method.scoring)
+        self._encoder = models.encoder(library.encoder) if method.examples else None
+
+    def open(self, pixels: torch.Tensor) -> Cropper:
+        look, method = self.scorer.look(pixels), self.method
+        embedding = self._encoder.embed([pixels])[0] if self._encoder else None
+
+        def crop(constraints: Constraints, top: int) -> Crops:
+            query = Query.of(pixels, constraints)
+            examples = (
+                ()
+                if embedding is None
+                else retrieve(
+                    self.library, embedding, query, method.examples, method.retrieval, self.seed, method.unseen
+                )
+            )
+            proposer = refiner(Prompt(query, examples, method.wording), self.vlm, method.schedule, method.first_wins)
+            return search(look, constraints, top, proposer)
+
+        return lambda formats, top: [crop(constraints, top) for constraints in formats]
+
+
+def load_engine(name: str, models: Models, **options: Any) -> Engine:
+    """`options` are those in `METHOD_OPTIONS`, where None is the default. Naming a VLM chooses its engine."""
+    require_choice("engine", name, ENGINES)
+    given = {option: value for option, value in options.items() if value is not None}
+    if name == "vlm" or given.keys() & {"vlm", "vlm_url"}:
+        return paper_engine(models, **given)
+    if given:
+        raise InputError(f"{', '.join(given)} can be used only with a VLM. Name one with vlm, or give its URL.")
+    return DenseEngine(models.ranker())
+
+
+def paper_engine(
+    models: Models,
+    vlm: str | None = None,
+    vlm_url: str | None = None,
+    vlm_model: str | None = None,
+    temperature: float | None = None,
+    seed: int = 0,
+    library: FilePath | None = None,
+    preset: str = "default",
+    **settings: Any,
+) -> PaperEngine:
+    require_choice("preset", preset, PRESETS)
+    require_range("seed", seed, 0, MAX_SEED, whole=True)
+    method = PRESETS[preset].with_settings(**settings)
+    if vlm is None and vlm_url is None:
+        raise InputError(f"Choose a VLM with vlm, from {', '.join(endpoints())} and {NO_VLM}, or give a server's URL.")
+    model = None if vlm == NO_VLM else VLM(chosen_endpoint(vlm, vlm_url, vlm_model), models.device, temperature, seed)
+    return PaperEngine(models, model, open_library(library), method, seed)

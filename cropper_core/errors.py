@@ -15,3 +15,15 @@ class ConstraintError(InputError):
 
 class ModelError(CropperError):
     """A model can't be downloaded or loaded."""
+
+
+class LibraryError(CropperError):
+    """An example library can't be read or written."""
+
+
+class VLMError(CropperError):
+    """A vision-language model isn't set up, can't be reached, or refuses the request."""
+
+
+class ReplyError(VLMError):
+    """The model answered, but the reply was blocked, empty, cut off or not understood."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import os
 from collections.abc import Iterable
 from itertools import count
@@ -13,8 +12,9 @@ from PIL import Image, ImageSequence
 
 from .cutting import apply_crop
 from .errors import InputError
-from .images import plain, reading
+from .images import encoded, plain, reading
 from .results import Crop
+from .storage import write_whole
 
 FORMATS = {
     ".avif": "AVIF",
@@ -86,25 +86,17 @@ def save_crop(picture: Image.Image, source: Path, crop: Crop, target: Path) -> P
 
 def save_image(image: Image.Image, target: Path, kind: str, **options: Any) -> Path:
     """A rerun finds its own earlier output and adds nothing; any other file keeps its name."""
-    encoded = io.BytesIO()
     try:
-        image.save(encoded, kind, **options)
-        return _write_new(target, encoded.getvalue())
+        return _write_new(target, encoded(image, kind, **options))
     except (OSError, ValueError) as error:
         raise InputError(f"Can't write {target}: {getattr(error, 'strerror', None) or error}") from error
 
 
 def _write_new(target: Path, content: bytes) -> Path:
-    target.parent.mkdir(parents=True, exist_ok=True)
     path, numbers = target, count(2)
     while path.exists():
         if path.is_file() and path.read_bytes() == content:
             return path
         path = target.with_stem(f"{target.stem} ({next(numbers)})")
-    partial = path.with_name(f".cropper-{os.getpid()}.part")
-    try:
-        partial.write_bytes(content)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    write_whole(path, content)
     return path

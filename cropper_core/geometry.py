@@ -14,6 +14,9 @@ Edges = NDArray[Any]
 Size = tuple[int, int]
 """Width and height in pixels."""
 
+IDENTICAL_IOU = 1 - 1e-9
+"""Only a repeat of a box overlaps it by more."""
+
 
 class Box(NamedTuple):
     """A rectangle in whole pixels, measured from the image's top left corner."""
@@ -95,9 +98,9 @@ def largest_sides(size: Size, ratio: float | None) -> NDArray[np.float64]:
     return np.array([min(width, height * ratio), min(height, width / ratio)], dtype=np.float64)
 
 
-def distinct_best(boxes: Edges, scores: NDArray[Any], count: int, max_iou: float) -> list[int]:
-    """Indices of up to `count` boxes, best first, no two of which overlap by more than `max_iou`."""
-    remaining = np.argsort(-scores, kind="stable")
+def first_distinct(boxes: Edges, count: int, max_iou: float = IDENTICAL_IOU) -> list[int]:
+    """Indices of up to `count` boxes, in order, less any that overlaps an earlier one by more than `max_iou`."""
+    remaining = np.arange(len(boxes))
     chosen: list[int] = []
     while len(remaining) and len(chosen) < count:
         best, remaining = remaining[0], remaining[1:]
@@ -105,6 +108,12 @@ def distinct_best(boxes: Edges, scores: NDArray[Any], count: int, max_iou: float
         if len(chosen) < count:
             remaining = remaining[iou(boxes[best], boxes[remaining]) <= max_iou]
     return chosen
+
+
+def distinct_best(boxes: Edges, scores: NDArray[Any], count: int, max_iou: float) -> list[int]:
+    """As `first_distinct`, taking the boxes from the highest score down."""
+    order = np.argsort(-scores, kind="stable")
+    return order[first_distinct(boxes[order], count, max_iou)].tolist()
 
 
 def same_shape(first: Size, second: Size) -> bool:

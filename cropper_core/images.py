@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from torch.nn import functional
 
 from .errors import InputError
-from .geometry import Size
+from .geometry import Edges, Size
 
 FilePath: TypeAlias = str | os.PathLike[str]
 ImageLike: TypeAlias = FilePath | Image.Image | NDArray[Any] | torch.Tensor
@@ -140,3 +141,22 @@ def thumbnail(pixels: torch.Tensor, size: Size) -> torch.Tensor:
 
 def to_pil(floats: torch.Tensor) -> Image.Image:
     return Image.fromarray((floats * 255).round().to(torch.uint8).cpu().numpy())
+
+
+def small_copy(pixels: torch.Tensor, side: int) -> Image.Image:
+    """What a viewer would see, at most `side` long."""
+    width, height = size_of(pixels)
+    scale = min(1, side / max(width, height))
+    return to_pil(thumbnail(pixels, (max(1, round(width * scale)), max(1, round(height * scale)))))
+
+
+def encoded(picture: Image.Image, kind: str, **options: Any) -> bytes:
+    file = io.BytesIO()
+    picture.save(file, kind, **options)
+    return file.getvalue()
+
+
+def under(pixels: torch.Tensor, box: Edges) -> torch.Tensor:
+    """A view of the pixels that `box` touches."""
+    (left, top), (right, bottom) = np.floor(box[:2]).astype(int), np.ceil(box[2:]).astype(int)
+    return pixels[top:bottom, left:right]

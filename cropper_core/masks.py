@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from .errors import InputError
-from .geometry import Box, Edges, Size, same_shape
+from .geometry import Box, Edges, Size, frame, same_shape
 from .images import ImageLike, as_floats, as_pixels, has_alpha, resampled, size_of
 
 Mask: TypeAlias = NDArray[np.bool_]
@@ -49,15 +50,38 @@ def read_mask(source: MaskLike | None, size: Size, name: str) -> Mask | None:
                     name, *size_of(binary), *size
                 )
             )
-        coverage = resampled(binary.float(), size)
-        binary = coverage >= coverage.max() / 2
+        binary = _resized(binary, size)
     return binary[..., 0].cpu().numpy()
+
+
+def small_mask(source: MaskLike | None, pixels: torch.Tensor, size: Size, name: str) -> Mask | None:
+    """As `read_mask` for the image `pixels`, but for a copy of it at `size`."""
+    mask = read_mask(source, size_of(pixels), name)
+    return None if mask is None else _resized(torch.from_numpy(mask)[..., None], size)[..., 0].numpy()
+
+
+def _resized(binary: torch.Tensor, size: Size) -> torch.Tensor:
+    coverage = resampled(binary.float(), size)
+    return coverage >= coverage.max() / 2
 
 
 def bounds(mask: Mask) -> Edges:
     """The smallest box that holds every marked pixel."""
     columns, rows = np.flatnonzero(mask.any(axis=0)), np.flatnonzero(mask.any(axis=1))
     return np.array([columns[0], rows[0], columns[-1] + 1, rows[-1] + 1])
+
+
+class Region(NamedTuple):
+    """Where a mask is, in shares of its image."""
+
+    edges: Edges
+    centre: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, mask: Mask) -> Region:
+        scale = frame((mask.shape[1], mask.shape[0]))
+        centre = np.argwhere(mask).mean(axis=0)[::-1] + 0.5
+        return cls(bounds(mask) / scale, centre / scale[:2])
 
 
 class MaskCounter:

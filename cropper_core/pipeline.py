@@ -9,10 +9,10 @@ from time import perf_counter
 import numpy as np
 
 from .constraints import Constraints, require_range
-from .geometry import Box, Edges, areas_of, distinct_best
-from .proposers import Proposer
+from .geometry import Box, Edges, areas_of, edges_of, first_distinct
+from .proposers import Proposer, resumed
 from .proposers.dense import LEAST_AREA_SHARE, dense_search
-from .results import Crop, Crops, Round, pool
+from .results import Crop, Crops, Proposal, Round, standings
 from .scorers import Look
 from .sizes import ratio_error
 from .space import CropSpace, crop_space
@@ -27,6 +27,7 @@ OnRound = Callable[[Round], None]
 @dataclass(frozen=True)
 class _Run:
     space: CropSpace
+    proposer: Proposer
     rounds: list[Round] = field(default_factory=list)
     earlier: list[Round] = field(default_factory=list)
     """Rounds that only served to settle the area."""
@@ -38,9 +39,10 @@ def search(
     top: int = 1,
     proposer: Proposer = dense_search,
     on_round: OnRound | None = None,
+    max_iou: float = DISTINCT_IOU,
 ) -> Crops:
     """Up to `top` distinct crops. `on_round` hears of each round, and may raise to cancel."""
-    return search_formats(look, [constraints], top, proposer, on_round)[0]
+    return search_formats(look, [constraints], top, proposer, on_round, max_iou)[0]
 
 
 def search_formats(
@@ -49,60 +51,74 @@ def search_formats(
     top: int = 1,
     proposer: Proposer = dense_search,
     on_round: OnRound | None = None,
+    max_iou: float = DISTINCT_IOU,
 ) -> list[Crops]:
     """Several searches of one image in step, so that each round scores all their boxes as one batch."""
     require_top(top)
-    first = [_Run(crop_space(look.image_size, constraints, look.heads)) for constraints in formats]
-    _advance(look, first, proposer, on_round)
+    first = [_Run(crop_space(look.image_size, constraints, look.heads), proposer) for constraints in formats]
+    _advance(look, first, on_round)
     final = [_tightened(run, constraints.tightness) for run, constraints in zip(first, formats, strict=True)]
-    _advance(look, [run for run in final if not run.rounds], proposer, on_round)
-    return [_select(run, constraints, top) for run, constraints in zip(final, formats, strict=True)]
+    _advance(look, [run for run in final if not run.rounds], on_round)
+    return [_select(run, constraints, top, max_iou) for run, constraints in zip(final, formats, strict=True)]
+
+
+def rescored(crops: Crops, look: Look, top: int | None = None) -> Crops:
+    """`crops` with another scorer's scores, best first unless a VLM ranked them. The image may be a resized copy."""
+    scores = look.score(edges_of(crop.box.rescaled(crop.source_size, look.image_size) for crop in crops))
+    renewed = [replace(crop, score=float(score)) for crop, score in zip(crops, scores, strict=True)]
+    if not (crops.trace and crops.trace[0].proposal.ranked):
+        renewed.sort(key=lambda crop: -crop.score)
+    return Crops(renewed[:top], crops.trace)
 
 
 def require_top(top: int) -> None:
     require_range("top", top, 1, MAX_TOP, whole=True)
 
 
-def _advance(look: Look, runs: list[_Run], proposer: Proposer, on_round: OnRound | None) -> None:
+def _advance(look: Look, runs: list[_Run], on_round: OnRound | None) -> None:
     while True:
         start = perf_counter()
-        turns = [(run, proposed) for run in runs if (proposed := proposer(run.space, run.rounds)) is not None]
+        turns = [(run, proposed) for run in runs if (proposed := run.proposer(run.space, run.rounds)) is not None]
         if not turns:
             return
-        allowed = [_unique(run.space.project(proposed)) for run, proposed in turns]
+        runs = [run for run, _ in turns]
+        proposals = [given if isinstance(given, Proposal) else Proposal(given) for _, given in turns]
+        allowed = [_unique(run.space.project(given.boxes)) for run, given in zip(runs, proposals, strict=True)]
         scores = np.split(
             look.score(np.concatenate(allowed)), np.cumsum([len(boxes) for boxes in allowed[:-1]], dtype=int)
         )
         seconds = (perf_counter() - start) / len(turns)
-        for (run, proposed), boxes, own_scores in zip(turns, allowed, scores, strict=True):
-            run.rounds.append(Round(proposed, boxes, own_scores, seconds))
+        for run, proposal, boxes, own_scores in zip(runs, proposals, allowed, scores, strict=True):
+            run.rounds.append(Round(proposal, boxes, own_scores, seconds))
             if on_round:
                 on_round(run.rounds[-1])
-        runs = [run for run, _ in turns]
 
 
 def _unique(boxes: Edges) -> Edges:
     # Keeps the proposer's order, which settles ties, and is faster than np.unique on rows.
-    return np.array(list(dict.fromkeys(map(tuple, boxes.tolist()))))
+    return np.array(list(dict.fromkeys(map(tuple, boxes.tolist()))), dtype=np.int64).reshape(-1, 4)
 
 
 def _tightened(run: _Run, tightness: float) -> _Run:
     """Moves the area from the scorer's own choice towards a bound. The score itself never sees tightness."""
     if not tightness:
         return run
-    space, (boxes, scores) = run.space, pool(run.rounds)
-    chosen = float(areas_of(boxes[scores.argmax()]))
+    space, (boxes, _), opening = run.space, standings(run.rounds), run.rounds[0].proposal
+    chosen = float(areas_of(boxes[0]))
     bound = float(space.sizes.largest.prod())
     if tightness > 0:
         bound = float(space.sizes.smallest.prod()) if space.spans else min(chosen, LEAST_AREA_SHARE * bound)
-    return _Run(replace(space, area=chosen * (bound / chosen) ** abs(tightness)), earlier=run.rounds)
+    # A VLM isn't paid twice: the boxes that it gave are scaled.
+    proposer = run.proposer if opening.reply is None else resumed([Proposal(boxes, opening.ranked)])
+    return _Run(replace(space, area=chosen * (bound / chosen) ** abs(tightness)), proposer, earlier=run.rounds)
 
 
-def _select(run: _Run, constraints: Constraints, top: int) -> Crops:
-    boxes, scores = pool(run.rounds)
-    chosen = distinct_best(boxes, scores, top, DISTINCT_IOU)
-    crops = (_crop(Box.from_edges(boxes[at]), float(scores[at]), run.space, constraints) for at in chosen)
-    return Crops(crops, run.earlier + run.rounds)
+def _select(run: _Run, constraints: Constraints, top: int, max_iou: float) -> Crops:
+    (boxes, scores), trace = standings(run.rounds), run.earlier + run.rounds
+    failures = [turn.proposal.failure for turn in trace if turn.proposal.failure]
+    space = replace(run.space, notes=(*run.space.notes, *failures))
+    chosen = first_distinct(boxes, top, max_iou)
+    return Crops((_crop(Box.from_edges(boxes[at]), float(scores[at]), space, constraints) for at in chosen), trace)
 
 
 def _crop(box: Box, score: float, space: CropSpace, constraints: Constraints) -> Crop:

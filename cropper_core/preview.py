@@ -1,4 +1,4 @@
-"""Draws boxes on a small copy of an image."""
+"""Draws boxes on small copies of images."""
 
 from __future__ import annotations
 
@@ -8,9 +8,10 @@ import torch
 from PIL import Image, ImageDraw
 
 from .geometry import Box
-from .images import size_of, thumbnail, to_pil
+from .images import size_of, small_copy
 
 _BEST, _OTHER, _REFERENCE = "#ffd400", "#ffffff", "#00e5ff"
+_CAPTION, _GAP = 16, 4
 _DIMMED = [round(0.45 * level) for level in range(256)] * 3
 
 
@@ -18,10 +19,8 @@ def draw_preview(
     pixels: torch.Tensor, boxes: Sequence[Box], reference: Box | None = None, side: int = 512
 ) -> Image.Image:
     """The image at most `side` long and dimmed outside the first box. Several boxes are numbered by rank."""
-    source = size_of(pixels)
-    scale = min(1, side / max(source))
-    size = max(1, round(source[0] * scale)), max(1, round(source[1] * scale))
-    picture = to_pil(thumbnail(pixels, size))
+    picture = small_copy(pixels, side)
+    source, size = size_of(pixels), picture.size
     best = boxes[0].rescaled(source, size).edges
     preview = picture.point(_DIMMED)
     preview.paste(picture.crop(best), best)
@@ -38,3 +37,15 @@ def draw_preview(
     for rank, box in reversed(list(enumerate(boxes, start=1))):
         outline(box, _BEST if rank == 1 else _OTHER, 2 if rank == 1 else 1, str(rank) if len(boxes) > 1 else "")
     return preview
+
+
+def tiled(tiles: Sequence[tuple[Image.Image, str]], side: int, columns: int) -> Image.Image:
+    """Pictures of at most `side` in rows, each under its caption."""
+    width, height, count = side + _GAP, side + _CAPTION + _GAP, max(len(tiles), 1)
+    sheet = Image.new("RGB", (width * min(count, columns), height * -(-count // columns)), "#202020")
+    for index, (picture, caption) in enumerate(tiles):
+        cell = Image.new("RGB", (side, height), "#202020")
+        cell.paste(picture, (0, _CAPTION))
+        ImageDraw.Draw(cell).text((2, 1), caption.replace("\n", " "), font_size=12)
+        sheet.paste(cell, (index % columns * width, index // columns * height))
+    return sheet

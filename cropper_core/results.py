@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,16 +26,53 @@ class Crop:
     """Each way in which the crop gives less than was asked for, as a sentence."""
 
 
+@dataclass(frozen=True)
+class Usage:
+    """What was asked of a VLM. Tokens are as its server counted them."""
+
+    calls: int = 0
+    images: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_replies: int = 0
+
+    def __add__(self, other: Usage) -> Usage:
+        return Usage(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+
+    def __bool__(self) -> bool:
+        return any(astuple(self))
+
+    def __str__(self) -> str:
+        return "VLM calls: {}, images sent: {}, tokens in: {}, out: {}, cached replies: {}".format(*astuple(self))
+
+
+@dataclass(frozen=True, eq=False)
+class Proposal:
+    """Candidates in pixels, and how they came about."""
+
+    boxes: Edges
+    ranked: bool = False
+    """If so, the proposer's order chooses the crop, and scores are only advice."""
+    reply: str | None = None
+    """The VLM's words, if one was asked."""
+    usage: Usage = field(default_factory=Usage)
+    failure: str = ""
+    """Why there are no boxes. The search ends here, and keeps its earlier rounds."""
+
+
 @dataclass(frozen=True, eq=False)
 class Round:
     """One turn of the loop."""
 
-    proposed: Edges
-    """The boxes as the proposer gave them."""
+    proposal: Proposal
     boxes: Edges
-    """What the constraints made of them, less repeats."""
+    """What the constraints made of the proposed boxes, less repeats."""
     scores: NDArray[np.float32]
     seconds: float
+
+    @property
+    def proposed(self) -> Edges:
+        return self.proposal.boxes
 
 
 class Crops(list[Crop]):
@@ -45,7 +82,20 @@ class Crops(list[Crop]):
         super().__init__(crops)
         self.trace = tuple(trace)
 
+    @property
+    def usage(self) -> Usage:
+        return sum((turn.proposal.usage for turn in self.trace), Usage())
+
 
 def pool(rounds: Sequence[Round]) -> tuple[Edges, NDArray[np.float32]]:
     """All the boxes of `rounds`, and their scores."""
     return np.concatenate([turn.boxes for turn in rounds]), np.concatenate([turn.scores for turn in rounds])
+
+
+def standings(rounds: Sequence[Round]) -> tuple[Edges, NDArray[np.float32]]:
+    """As `pool`, best first: by score or, where the proposer ranks, by its latest word."""
+    if rounds[0].proposal.ranked:
+        return pool(rounds[::-1])
+    boxes, scores = pool(rounds)
+    order = np.argsort(-scores, kind="stable")
+    return boxes[order], scores[order]

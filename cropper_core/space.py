@@ -17,6 +17,8 @@ from .subject import most_important_part
 LEAST_SIDE_SHARE = 0.1
 """No crop is narrower or lower than this share of the largest one."""
 
+NO_HEADS = np.empty((0, 4))
+
 _MARGIN_SHARES = (1.0, 0.5, 0.25, 0.0)
 # A crop around a subject has the subject's centre at least this far in, where the image allows.
 _SUBJECT_INSET = 0.25

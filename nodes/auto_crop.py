@@ -4,17 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import Any
 
 import torch
-from comfy.utils import ProgressBar
 from comfy_api.latest import io
 
 from ..cropper_core.constraints import Constraints
-from ..cropper_core.cutting import apply_crop
-from ..cropper_core.pipeline import MAX_TOP, search
-from ..cropper_core.preview import draw_preview
+from ..cropper_core.engines import DenseEngine, Engine, PaperEngine
+from ..cropper_core.errors import InputError
+from ..cropper_core.library.folder import open_library
+from ..cropper_core.loading import Models
+from ..cropper_core.masks import MaskLike
+from ..cropper_core.method.settings import Method
+from ..cropper_core.vlm.client import VLM
 from . import host, values
-from .sockets import CATEGORY, ConstraintsSocket, CropsSocket, ratio_inputs
+from .outputs import crop_outputs, crop_values
+from .sockets import CATEGORY, VLMSocket, instruction_input, ratio_inputs, subject_inputs, top_input
 
 
 class AutoCrop(io.ComfyNode):
@@ -39,21 +44,12 @@ class AutoCrop(io.ComfyNode):
                     optional=True,
                     tooltip="0 is the model's choice. 1 crops as close as allowed, and -1 keeps as much as possible.",
                 ),
-                io.Int.Input(
-                    "top", default=1, min=1, max=MAX_TOP, optional=True, tooltip="Distinct crops per image, best first."
-                ),
-                io.Mask.Input("mask", optional=True, tooltip="The subject. It is never cut if it can fit."),
-                ConstraintsSocket.Input("constraints", optional=True, tooltip="More limits, from Crop Constraints."),
+                top_input(),
+                *subject_inputs(),
+                VLMSocket.Input("vlm", optional=True, tooltip="From Load VLM. The VLM then proposes the crops."),
+                instruction_input(),
             ],
-            outputs=[
-                io.Image.Output("images", is_output_list=True, tooltip="The crops."),
-                io.Mask.Output("masks", is_output_list=True, tooltip="The mask under each crop."),
-                io.BoundingBox.Output("boxes", is_output_list=True, tooltip="Each crop, in pixels of its image."),
-                io.Float.Output("scores", is_output_list=True, tooltip="Higher is better, among crops of one image."),
-                io.Image.Output("preview", is_output_list=True, tooltip="Each image, small, with its boxes drawn."),
-                CropsSocket.Output("crops", tooltip="For Apply Crop, which repeats the crops on other images."),
-                io.String.Output("notes", tooltip="Says if a subject was cut or a crop enlarged. Otherwise empty."),
-            ],
+            outputs=crop_outputs(),
             hidden=[io.Hidden.unique_id],
         )
 
@@ -67,6 +63,8 @@ class AutoCrop(io.ComfyNode):
         top: Sequence[int] = (1,),
         mask: Sequence[torch.Tensor] | None = None,
         constraints: Sequence[Constraints | None] = (None,),
+        vlm: Sequence[VLM | None] = (None,),
+        instruction: Sequence[str] = ("",),
     ) -> io.NodeOutput:
         sources = values.each_image(image)
         jobs = values.paired(
@@ -76,21 +74,27 @@ class AutoCrop(io.ComfyNode):
             tightness=tightness,
             top=top,
             constraints=constraints,
+            vlm=vlm,
+            instruction=instruction,
         )
-        scorer, progress = host.scorer(), ProgressBar(len(jobs))
-        look_at = lru_cache(maxsize=1)(lambda index: scorer.look(sources[index]))
-        images, masks, previews, found = [], [], [], []
-        for index, own_mask, shape, closeness, count, linked in jobs:
-            wanted = values.combined(Constraints.parse(shape, values.subject_of(own_mask), tightness=closeness), linked)
-            crops = search(look_at(index), wanted, count)
-            for crop in crops:
-                images.append(apply_crop(sources[index], crop)[None])
-                masks.append(values.cut_mask(wanted.keep if own_mask is None else own_mask, crop, images[-1]))
-            previews.append(values.as_image(draw_preview(sources[index], [crop.box for crop in crops])))
-            found.append(values.ImageCrops(index, crops))
-            progress.update(1)
-        notes = values.describe_notes(found)
-        every = [crop for entry in found for crop in entry.crops]
-        boxes, scores = [crop.box._asdict() for crop in every], [crop.score for crop in every]
-        host.report(values.summarise(every), notes, cls.hidden.unique_id)
-        return io.NodeOutput(images, masks, boxes, scores, previews, tuple(found), notes)
+        models = host.models()
+        engines = {key: _engine(models, *key) for key in dict.fromkeys(job[-2:] for job in jobs)}
+        opened = lru_cache(maxsize=1)(lambda index, key: engines[key].open(sources[index]))
+
+        def find(job: tuple[Any, ...]) -> tuple[values.ImageCrops, tuple[torch.Tensor, MaskLike | None]]:
+            index, own_mask, shape, closeness, count, linked = job[:-2]
+            own = Constraints.parse(shape, values.subject_of(own_mask), tightness=closeness)
+            wanted = values.combined(own, linked, "Auto Crop")
+            [crops] = opened(index, job[-2:])([wanted], count)
+            return values.ImageCrops(index, crops), (sources[index], wanted.keep if own_mask is None else own_mask)
+
+        found, pictures = zip(*host.run_each(find, jobs, vlm), strict=True)
+        return io.NodeOutput(*crop_values(found, pictures, cls.hidden.unique_id))
+
+
+def _engine(models: Models, vlm: VLM | None, instruction: str) -> Engine:
+    if vlm is not None:
+        return PaperEngine(models, vlm, open_library(), Method().with_settings(instruction=instruction))
+    if instruction.strip():
+        raise InputError("Only a VLM can follow an instruction. Connect Load VLM, or clear the instruction.")
+    return DenseEngine(models.ranker())

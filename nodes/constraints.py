@@ -48,7 +48,9 @@ class CropConstraints(io.ComfyNode):
                 io.Mask.Input("keep_mask", optional=True, tooltip="The subject, in place of Auto Crop's mask."),
                 io.Mask.Input("avoid_mask", optional=True, tooltip="What must stay out, such as a watermark."),
             ],
-            outputs=[ConstraintsSocket.Output("constraints", is_output_list=True, tooltip="For Auto Crop.")],
+            outputs=[
+                ConstraintsSocket.Output("constraints", is_output_list=True, tooltip="For Auto Crop or Retrieve ICL.")
+            ],
         )
 
     @classmethod

@@ -4,10 +4,15 @@ from __future__ import annotations
 
 from comfy_api.latest import ComfyExtension, io
 
+from .aesthetic_score import AestheticScore
 from .apply_crop import ApplyCrop
 from .auto_crop import AutoCrop
+from .build_prompt import BuildPrompt
 from .constraints import CropConstraints
 from .host import register_model_folders
+from .loaders import LoadLibrary, LoadVLM
+from .refinement import RefineLoop, VLMPropose
+from .retrieval import Embed, RetrieveICL
 
 
 class CropperExtension(ComfyExtension):
@@ -15,4 +20,16 @@ class CropperExtension(ComfyExtension):
         register_model_folders()
 
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
-        return [AutoCrop, CropConstraints, ApplyCrop]
+        return [
+            AutoCrop,
+            CropConstraints,
+            ApplyCrop,
+            AestheticScore,
+            LoadVLM,
+            LoadLibrary,
+            Embed,
+            RetrieveICL,
+            BuildPrompt,
+            VLMPropose,
+            RefineLoop,
+        ]

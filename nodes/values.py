@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,10 @@ from ..cropper_core.constraints import Constraints
 from ..cropper_core.cutting import apply_crop, size_for
 from ..cropper_core.errors import ConstraintError, InputError
 from ..cropper_core.images import resampled, size_of
+from ..cropper_core.loading import Scoring
 from ..cropper_core.masks import MaskLike
-from ..cropper_core.results import Crop, Crops
+from ..cropper_core.results import Crop, Crops, Usage
+from .stages import Item, Prompted
 
 CUSTOM = "custom"
 
@@ -30,6 +32,9 @@ class ImageCrops:
 
     batch_index: int
     crops: Crops
+    origin: Prompted | None = None
+    """The prompt and the VLM that proposed them, if they can be refined."""
+    scoring: Scoring = field(default_factory=Scoring)
 
 
 def each_image(batches: Sequence[torch.Tensor] | None) -> list[torch.Tensor]:
@@ -67,6 +72,12 @@ def paired(**inputs: Sequence[Any]) -> list[tuple[Any, ...]]:
     return list(zip(*(list(values) * (count // len(values)) for values in inputs.values()), strict=True))
 
 
+def only(name: str, given: Sequence[Item]) -> Item:
+    if len(set(given)) != 1:
+        raise InputError(f"{name} takes one value for all the images, not a list of {len(given)}.")
+    return given[0]
+
+
 def chosen_formats(ratios: Sequence[str], custom_ratios: Sequence[str]) -> list[str]:
     formats = [typed if ratio == CUSTOM else ratio for ratio, typed in paired(ratio=ratios, custom_ratio=custom_ratios)]
     if not all(text.strip() for text in formats):
@@ -80,16 +91,16 @@ def output_size(width: int, height: int) -> tuple[int, int] | None:
     return (width, height) if width else None
 
 
-def combined(own: Constraints, linked: Constraints | None) -> Constraints:
-    """Auto Crop's own settings on top of a Constraints node's. Neither overrules the other in silence."""
+def combined(own: Constraints, linked: Constraints | None, node: str) -> Constraints:
+    """A node's own settings on top of a Constraints node's. Neither overrules the other in silence."""
     if linked is None:
         return own
     if isinstance(own.keep, torch.Tensor) and isinstance(linked.keep, torch.Tensor) and not own.keep.equal(linked.keep):
-        raise ConstraintError("Auto Crop's mask and Crop Constraints' keep_mask differ. Connect only one.")
+        raise ConstraintError(f"{node}'s mask and Crop Constraints' keep_mask differ. Connect only one.")
     two_sizes = own.size and linked.size and own.size != linked.size
     two_ratios = own.ratio and linked.ratio and not (own.size or linked.size) and own.ratio != linked.ratio
     if two_sizes or two_ratios:
-        asked = f"Auto Crop asks for {own.describe()[0]} and Crop Constraints for {linked.describe()[0]}."
+        asked = f"{node} asks for {own.describe()[0]} and Crop Constraints for {linked.describe()[0]}."
         raise ConstraintError(f"{asked} Set the ratio or size on only one of them.")
     return replace(
         linked,
@@ -101,13 +112,19 @@ def combined(own: Constraints, linked: Constraints | None) -> Constraints:
     )
 
 
-def crops_for(found: Sequence[ImageCrops], count: int, rank: int) -> Iterator[tuple[int, Crop]]:
-    """Which of `count` images or masks each crop applies to. Rank 0 is every crop, 1 the best, and so on."""
-    by_source: dict[int, list[Crop]] = defaultdict(list)
+def entries_for(found: Sequence[ImageCrops], count: int) -> list[tuple[int, ImageCrops]]:
+    """Which of `count` images or masks each entry applies to."""
+    by_source: dict[int, list[ImageCrops]] = defaultdict(list)
     for entry in found:
-        by_source[entry.batch_index] += entry.crops[:rank][-1:] if rank else entry.crops
-    for index, source in paired(image=range(count), crops=sorted(by_source)):
-        yield from ((index, crop) for crop in by_source[source])
+        by_source[entry.batch_index].append(entry)
+    pairs = paired(image=range(count), crops=sorted(by_source))
+    return [(index, entry) for index, source in pairs for entry in by_source[source]]
+
+
+def crops_for(found: Sequence[ImageCrops], count: int, rank: int) -> Iterator[tuple[int, Crop]]:
+    """As `entries_for`, crop by crop. Rank 0 is every crop, 1 the best, and so on."""
+    for index, entry in entries_for(found, count):
+        yield from ((index, crop) for crop in (entry.crops[:rank][-1:] if rank else entry.crops))
 
 
 def resized_to(crop: Crop, width: int, height: int) -> Crop:
@@ -126,6 +143,10 @@ def cut_mask(mask: MaskLike | None, crop: Crop, cut_image: torch.Tensor | None) 
 
 def as_image(picture: Image.Image) -> torch.Tensor:
     return torch.from_numpy(np.array(picture))[None] / 255
+
+
+def usage_of(found: Sequence[ImageCrops]) -> Usage:
+    return sum((entry.crops.usage for entry in found), Usage())
 
 
 def summarise(crops: Sequence[Crop]) -> str:

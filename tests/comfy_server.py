@@ -33,14 +33,19 @@ class Server:
         data = None if body is None else json.dumps(body).encode()
         try:
             with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(self.url + path, data, 60) as reply:
-                return json.load(reply)
+                return json.loads(reply.read() or "null")
         except urllib.error.HTTPError as error:
             raise WorkflowError(error.read().decode()) from error
 
+    def queue(self, graph):
+        return self.request("/prompt", {"prompt": graph})["prompt_id"]
+
+    def finished(self, job):
+        return wait_for(lambda: self.request(f"/history/{job}"))[job]
+
     def run(self, graph):
         """Each output node's saved images, or its text."""
-        job = self.request("/prompt", {"prompt": graph})["prompt_id"]
-        history = wait_for(lambda: self.request(f"/history/{job}"))[job]
+        history = self.finished(self.queue(graph))
         for event, details in history["status"]["messages"]:
             if event == "execution_error":
                 raise WorkflowError(details["exception_message"])
@@ -57,9 +62,14 @@ class Server:
 def wait_for(condition):
     deadline = time.monotonic() + TIMEOUT
     while not (result := condition()):
-        assert time.monotonic() < deadline, "ComfyUI didn't answer in time"
+        assert time.monotonic() < deadline, "the server didn't answer in time"
         time.sleep(0.02)
     return result
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 def comfyui_python():
@@ -73,25 +83,35 @@ def comfyui_python():
 
 
 @contextmanager
-def start_comfyui(base):
+def start_comfyui(base, **variables):
     python = comfyui_python()
     for folder in ("custom_nodes", "input"):
         (base / folder).mkdir()
     (base / "custom_nodes" / "cropper").symlink_to(ROOT, target_is_directory=True)
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     options = f"--cpu --listen 127.0.0.1 --port {port} --disable-api-nodes --disable-auto-launch".split()
     command = [python, "main.py", *options, "--database-url", "sqlite:///:memory:", "--base-directory", base]
-    server, log = Server(f"http://127.0.0.1:{port}", base), base / "log.txt"
+    server = Server(f"http://127.0.0.1:{port}", base)
+    with serving(command, lambda: server.request("/system_stats"), base / "log.txt", COMFYUI, variables):
+        yield server
+
+
+@contextmanager
+def serving(command, ask, log, folder=None, variables=None):
+    """Runs a server, from the moment that `ask` gets an answer."""
 
     def started():
         assert process.poll() is None, log.read_text()
         with suppress(OSError):
-            return server.request("/system_stats")
+            return ask()
 
-    with log.open("w") as output, subprocess.Popen(command, cwd=COMFYUI, stdout=output, stderr=output) as process:
+    environment = os.environ | {name: str(value) for name, value in (variables or {}).items()}
+    with (
+        log.open("w") as output,
+        subprocess.Popen(command, cwd=folder, env=environment, stdout=output, stderr=output) as process,
+    ):
         try:
             wait_for(started)
-            yield server
+            yield
         finally:
             process.kill()

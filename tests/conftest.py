@@ -1,11 +1,30 @@
+import os
+
 import pytest
+from benchmark_layouts import write_layouts
 from hypothesis import settings
-from pictures import SAMPLES
+from pictures import BENCHMARKS, SAMPLES
 from PIL import Image
+from vlm_server import scripted_server, set_up_endpoints
+
+from cropper_core.scorers.aesthetic import HEAD_WEIGHTS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=200, database=None)
 settings.register_profile("long", deadline=None, max_examples=3000, database=None)
 settings.load_profile("seeded")
+
+# No test may find a real key, or a real service's address.
+for name in list(os.environ):
+    if name.startswith(("OPENAI_", "GEMINI_", "GOOGLE_")):
+        del os.environ[name]
+os.environ.setdefault("CROPPER_MODELS", str(BENCHMARKS / "laion"))
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("CROPPER_HOME", str(folder))
+    return folder
 
 
 @pytest.fixture
@@ -16,3 +35,22 @@ def street():
 @pytest.fixture
 def rider():
     return Image.open(SAMPLES / "rider.webp").convert("RGB")
+
+
+@pytest.fixture
+def data(tmp_path):
+    return write_layouts(tmp_path)
+
+
+@pytest.fixture
+def server(home):
+    """A scripted VLM, set up as an endpoint for each back end, under the back end's name."""
+    with scripted_server() as running:
+        set_up_endpoints(home, running.url)
+        yield running
+
+
+@pytest.fixture
+def laion():
+    if not HEAD_WEIGHTS.on_disk():
+        pytest.skip(f"put {HEAD_WEIGHTS.local_name} in the folder that CROPPER_MODELS names")

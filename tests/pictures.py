@@ -1,5 +1,6 @@
 """Facts about the sample pictures (model-labelled), and small helpers for checking crops."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from cropper_core.geometry import iou
 
 ROOT = Path(__file__).parents[1]
 SAMPLES = ROOT / "docs" / "samples"
+BENCHMARKS = Path(os.environ.get("CROPPER_DATA", ROOT.parent / "shared" / "data"))
 
 STREET_HEAD = Box(177, 14, 48, 56)
 STREET_WOMAN = Box(112, 12, 170, 378)

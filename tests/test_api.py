@@ -10,8 +10,8 @@ from PIL import Image, ImageOps
 
 from cropper_core import Box, InputError, apply_crop, crop, crop_formats, score
 from cropper_core.constraints import Constraints
-from cropper_core.engines import load_scorer
 from cropper_core.images import as_pixels
+from cropper_core.loading import Models
 from cropper_core.pipeline import search
 
 
@@ -54,7 +54,7 @@ def test_any_number_of_boxes_is_scored(rider):
 
 def test_formats_share_one_look(rider):
     looks = []
-    hook = load_scorer().backbone.register_forward_hook(lambda *_: looks.append(1))
+    hook = Models.on().ranker().backbone.register_forward_hook(lambda *_: looks.append(1))
     results = crop_formats(rider, ["1:1", "9:16", "300x100", None])
     hook.remove()
     assert len(looks) == 1
@@ -163,6 +163,6 @@ def test_another_proposer_runs_in_the_same_loop(rider):
         return np.array([[-50.5, 300, 120, 900]]) if len(rounds) < 2 else None
 
     heard = []
-    crops = search(load_scorer().look(as_pixels(rider)), Constraints(ratio=1), 5, stray, heard.append)
+    crops = search(Models.on().ranker().look(as_pixels(rider)), Constraints(ratio=1), 5, stray, heard.append)
     assert [each.box for each in crops] == [Box(0, 80, 320, 320)]
     assert list(crops.trace) == heard and len(heard) == 2

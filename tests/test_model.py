@@ -7,8 +7,8 @@ import torch
 from pictures import ROOT, SAMPLES, box_iou
 
 from cropper_core import ModelError, crop
-from cropper_core.engines import load_scorer
 from cropper_core.images import as_pixels, thumbnail
+from cropper_core.loading import Models
 from cropper_core.scorers.backbone import INPUT_SIZE, STOCK_WEIGHTS, TAPS, WIDTH
 from cropper_core.scorers.ranker import Ranker
 
@@ -25,7 +25,7 @@ def test_the_back_bone_matches_timm(rider):
     import timm
 
     reference = timm.create_model(STOCK_WEIGHTS.repository.split("/")[1], pretrained=True, img_size=INPUT_SIZE).eval()
-    backbone, small = load_scorer(device="cpu").backbone, thumbnail(as_pixels(rider), INPUT_SIZE)[None]
+    backbone, small = Models.on("cpu").ranker().backbone, thumbnail(as_pixels(rider), INPUT_SIZE)[None]
     mean, std = (torch.tensor(reference.pretrained_cfg[key]) for key in ("mean", "std"))
     with torch.inference_mode():
         expected = reference.get_intermediate_layers(((small - mean) / std).permute(0, 3, 1, 2), [n - 1 for n in TAPS])
@@ -34,7 +34,7 @@ def test_the_back_bone_matches_timm(rider):
 
 
 def test_it_works_offline_after_the_first_use():
-    load_scorer()
+    Models.on().ranker()
     assert run_offline().returncode == 0
 
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 import sys
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from .. import __version__
 from ..errors import CropperError
@@ -18,9 +19,30 @@ def build_parser() -> ArgumentParser:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True)
 
-    shared = ArgumentParser(add_help=False)
-    shared.add_argument("--engine", default="best", metavar="E", help="the cropper to use (default: best)")
-    shared.add_argument("--device", help="cpu, cuda or mps (default: the fastest there is)")
+    device = ArgumentParser(add_help=False)
+    device.add_argument("--device", help="cpu, cuda or mps (default: the fastest there is)")
+
+    vlm = ArgumentParser(add_help=False)
+    add = vlm.add_argument_group("the VLM and its examples").add_argument
+    add("--vlm", metavar="NAME", help="local, ollama, gemini, openai, one of your own endpoints, or none")
+    add("--vlm-url", metavar="URL", help="an OpenAI-compatible server, which is sent no key")
+    add("--vlm-model", metavar="NAME", help="(default: the endpoint's own)")
+    add("--library", type=Path, metavar="DIR", help="(default: the starter library; for eval, GAICD's training split)")
+
+    shared = ArgumentParser(add_help=False, parents=[device, vlm])
+    add = shared.add_argument_group("the method, with a VLM").add_argument
+    add("--preset", metavar="P", help="default, or paper: its tuples, 10 rounds and no early stop")
+    add("--instruction", metavar="TEXT", help="like 'leave room for a title on the left'")
+    add("--examples", type=int, metavar="K", help="examples to show (default: 10)")
+    add("--retrieval", metavar="R", help="similar (the default) or random")
+    add("--candidates", type=int, metavar="N", help="crops a round (default: 5)")
+    add("--rounds", type=int, metavar="N", help="rounds of refinement (default: 2)")
+    add("--patience", type=int, metavar="N", help="stop after N rounds with no gain; 0 never does (default: 1)")
+    add("--scorer", metavar="S", help="ranker (the default), laion or blend")
+    add("--laion-weight", type=float, metavar="W", help="LAION's share of a blend (default: 0.5)")
+    add("--temperature", type=float, metavar="T", help="(default: the model's own)")
+    add("--seed", type=int, metavar="N", help="another seed asks afresh instead of using cached replies (default: 0)")
+    shared.add_argument("--engine", default="best", metavar="E", help="best (the default), or vlm, as --vlm implies")
     shared.add_argument("--json", action="store_true", help="print JSON lines, and nothing else, on standard output")
 
     crop = commands.add_parser("crop", parents=[shared], help="crop images")
@@ -37,6 +59,7 @@ def build_parser() -> ArgumentParser:
     add("--tightness", type=float, metavar="T", help="from -1 (loosest) to 1 (closest) (default: 0)")
     add("--top", type=int, default=1, metavar="K", help="distinct crops per image and format (default: 1)")
     add("--out", type=Path, metavar="DIR", help="where to save (default: cropped; with --json, nothing is saved)")
+    add("--trace", action="store_true", help="add each round's boxes, scores, reply and tokens to the JSON")
 
     evaluate = commands.add_parser("eval", parents=[shared], help="measure quality on benchmarks")
     evaluate.set_defaults(module="evaluate")
@@ -46,7 +69,30 @@ def build_parser() -> ArgumentParser:
     add("--split", default="test", help="(default: test)")
     add("--limit", type=int, metavar="N", help="only the first N images of each set")
     add("--sheets", type=Path, metavar="DIR", help="save a contact sheet for each table here")
+    add("--ablations", action="store_true", help="the paper's ablations, with the VLM that you name")
+
+    library = commands.add_parser("library", help="build and inspect example libraries")
+    library.set_defaults(module="library")
+    actions = library.add_subparsers(dest="action", required=True)
+    add = actions.add_parser("add", parents=[device], help="make or extend a library; a rerun resumes").add_argument
+    add("library", type=Path, metavar="LIBRARY", help="its folder")
+    add("set", metavar="SET", help="gaicd, fcdb, flms, sacd or gnmc")
+    add("--data", type=Path, required=True, metavar="DIR", help="a folder of sets by name, or the set's own folder")
+    add("--split", help="(default: train; FLMS has only test)")
+    add("--limit", type=int, metavar="N", help="only the first N images")
+    add("--encoder", metavar="NAME", help="an open_clip model, for a new library (default: ViT-B-32-quickgelu/openai)")
+    add = actions.add_parser("info", help="say what a library holds").add_argument
+    add("library", nargs="?", type=Path, metavar="LIBRARY", help="(default: the starter library)")
+
+    doctor = commands.add_parser("doctor", parents=[device, vlm], help="check the set-up, and try the VLM you name")
+    doctor.set_defaults(module="doctor")
     return parser
+
+
+def method_options(options: Namespace) -> dict[str, Any]:
+    from ..engines import METHOD_OPTIONS
+
+    return {name: getattr(options, name) for name in METHOD_OPTIONS}
 
 
 class ExactSize(str):

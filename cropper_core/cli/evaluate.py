@@ -6,17 +6,25 @@ import json
 import re
 import sys
 from argparse import Namespace
+from hashlib import sha256
+from pathlib import Path
 
 from tqdm import tqdm
 
 from ..constraints import require_range
-from ..engines import load_scorer
+from ..engines import PaperEngine, load_engine
 from ..errors import InputError
-from ..evaluation.cases import SETS, cases_of, sets_in
+from ..evaluation.ablations import compare, variants
+from ..evaluation.cases import SETS, cases_of, folder_of, sets_in
 from ..evaluation.report import as_markdown, as_records
-from ..evaluation.run import PRODUCT, evaluate, stored_pixels
+from ..evaluation.run import PRODUCT, Table, evaluate, stored_pixels
 from ..evaluation.sheet import contact_sheet
 from ..files import save_image
+from ..library.folder import Library, open_library
+from ..loading import Models
+from ..storage import home
+from . import method_options
+from .library import add_set
 
 
 def run(options: Namespace) -> int:
@@ -26,16 +34,47 @@ def run(options: Namespace) -> int:
     if not names:
         raise InputError(f"{options.data} has no folder named after a set. Name the set: {', '.join(SETS)}.")
     sets = {name: cases_of(name, options.data, options.split) for name in names}
-    scorer = load_scorer(options.engine, options.device)
     for name, cases in sets.items():
         if not cases:
             raise InputError(f"{options.data} holds no images for {name}.")
+    models, method = Models.on(options.device), method_options(options)
+    engine = load_engine("vlm" if options.ablations else options.engine, models, **method)
+    rows = None
+    if isinstance(engine, PaperEngine):
+        if options.library is None:
+            engine.library = _gaicd_library(options.data, models)
+        rows = variants(engine, options.ablations)
+    for name, cases in sets.items():
         paths = set(list(dict.fromkeys(case.path for case in cases))[: options.limit])
-        chosen = tqdm([case for case in cases if case.path in paths], desc=name, unit="crop", leave=False)
-        for title, table in evaluate(chosen, lambda path: scorer.look(stored_pixels(path))).items():
-            print("\n".join(map(json.dumps, as_records(title, table))) if options.json else as_markdown(title, table))
-            if options.sheets:
-                target = options.sheets / (re.sub(r"\W+", "-", title.lower()) + ".jpg")
-                saved = save_image(contact_sheet(table.answers[PRODUCT]), target, "JPEG", quality=90)
-                print(f"Contact sheet: {saved}", file=sys.stderr)
+        chosen = [case for case in cases if case.path in paths]
+        with tqdm(chosen, desc=name, unit="crop", leave=False) as progress:
+            if rows is None:
+                tables = evaluate(progress, lambda path: engine.scorer.look(stored_pixels(path)))
+            else:
+                tables, usage = compare(chosen, rows, progress.update)
+                if usage:
+                    progress.write(f"{name}: {usage}", file=sys.stderr)
+        for title, table in tables.items():
+            _show(title, table, options)
     return 0
+
+
+def _gaicd_library(data: Path, models: Models) -> Library:
+    """The paper's examples are GAICD's training split, whichever set it tests on."""
+    if not (folder_of("gaicd", data) / "images" / "train").is_dir():
+        raise InputError(f"{data} has no gaicd/images/train to take the examples from. Give another with --library.")
+    # A folder for each copy of the set, so that two versions of it never mix.
+    folder = home() / "libraries" / f"gaicd-{sha256(bytes(folder_of('gaicd', data).resolve())).hexdigest()[:8]}"
+    add_set(folder, "gaicd", data, models)
+    return open_library(folder)
+
+
+def _show(title: str, table: Table, options: Namespace) -> None:
+    if options.json:
+        print("\n".join(map(json.dumps, as_records(title, table))), flush=True)
+    else:
+        print(as_markdown(title, table, row_per_method=options.ablations), flush=True)
+    if options.sheets:
+        target = options.sheets / (re.sub(r"\W+", "-", title.lower()) + ".jpg")
+        saved = save_image(contact_sheet(table.answers[PRODUCT]), target, "JPEG", quality=90)
+        print(f"Contact sheet: {saved}", file=sys.stderr)

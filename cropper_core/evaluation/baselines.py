@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..geometry import Edges, Size, iou, largest_sides, placed
 from ..results import Round
-from ..space import CropSpace
+from ..space import NO_HEADS, CropSpace
 
 BASELINES = {"whole image": 1.0, "centre crop": 0.9}
 """The share of each side that a free-form crop keeps. At a ratio both take the largest centred box."""
@@ -22,7 +22,10 @@ class CentredBox:
 
     image_size: Size
     side_share: float
-    heads: Edges = field(default_factory=lambda: np.empty((0, 4)))
+
+    @property
+    def heads(self) -> Edges:
+        return NO_HEADS
 
     def score(self, boxes: Edges) -> NDArray[np.float32]:
         return iou(boxes, self._box(None)).astype(np.float32)

@@ -9,8 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..constraints import Constraints
-from ..errors import InputError
+from ..constraints import Constraints, require_choice
 from ..files import find_images
 from ..geometry import Edges, areas_of, largest_sides, sides_of
 from ..parsing import parse_ratio
@@ -25,25 +24,29 @@ TOP = 5
 _HEADS_FILE = "heads.json"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Case:
     table: str
     path: Path
     constraints: Constraints
-    mark: Callable[[Look, Edges], dict[str, float]]
-    """From a look at the image and the top crops, to measures by name."""
+    mark: Callable[[Edges], dict[str, float]]
+    """From the top crops, to measures by name."""
     references: Edges | None = None
+    mark_scorer: Callable[[Look], dict[str, float]] = lambda look: {}
 
 
 def sets_in(data: Path) -> list[str]:
     return [name for name in SETS if (data / (_HEADS_FILE if name == "heads" else name)).exists()]
 
 
+def folder_of(name: str, data: Path) -> Path:
+    """`data` holds a folder named after the set, or is that folder."""
+    return data / name if (data / name).is_dir() else data
+
+
 def cases_of(name: str, data: Path, split: str) -> list[Case]:
-    """The cases of one set. `data` holds a folder of that name, or is that folder."""
-    if name not in SETS:
-        raise InputError(f"There is no set {name!r}. Choose from: {', '.join(SETS)}.")
-    root = data / name if (data / name).is_dir() else data
+    require_choice("set", name, SETS)
+    root = folder_of(name, data)
     if name == "heads":
         return [case for path, head in _unseen_heads(data).items() for case in head_cases(path, head)]
     if name == "generated":
@@ -54,23 +57,26 @@ def cases_of(name: str, data: Path, split: str) -> list[Case]:
 def labelled_cases(name: str, sample: Sample) -> Iterator[Case]:
     references = sample.references
 
-    def mark(look: Look, boxes: Edges) -> dict[str, float]:
+    def mark(boxes: Edges) -> dict[str, float]:
         measures = metrics.agreement(boxes[0], references, sample.size)
         if sample.ratings is not None:
             hit = metrics.max_overlap(boxes[:1], sample.boxes[metrics.among_best(sample.ratings, 5)]) >= metrics.HIT_IOU
-            return metrics.ranking(look.score(sample.boxes), sample.ratings) | measures | {"Hits %": 100.0 * hit}
+            measures |= {"Hits %": 100.0 * hit}
         if name == "flms":
             measures |= {f"MaxOverlap@{k}": metrics.max_overlap(boxes[:k], references) for k in (1, 3, TOP)}
         return measures
 
-    yield Case(name.upper(), sample.path, Constraints(sample.ratio, keep=sample.subject), mark, references)
+    def mark_scorer(look: Look) -> dict[str, float]:
+        return {} if sample.ratings is None else metrics.ranking(look.score(sample.boxes), sample.ratings)
+
+    yield Case(name.upper(), sample.path, Constraints(sample.ratio, keep=sample.subject), mark, references, mark_scorer)
     if name == "fcdb":
         width, height = sides_of(references[0])
         yield Case("FCDB, ratio given", sample.path, Constraints(width / height), mark, references)
 
 
 def head_cases(path: Path, head: Edges) -> Iterator[Case]:
-    def mark(look: Look, boxes: Edges) -> dict[str, float]:
+    def mark(boxes: Edges) -> dict[str, float]:
         return {"Heads cut %": 100.0 * metrics.cuts_head(boxes[0], head)}
 
     size = image_size(path)
@@ -80,8 +86,8 @@ def head_cases(path: Path, head: Edges) -> Iterator[Case]:
 
 
 def unlabelled_cases(path: Path) -> Iterator[Case]:
-    def mark(ratio: float | None, look: Look, boxes: Edges) -> dict[str, float]:
-        return {"Median area kept": areas_of(boxes[0]) / np.prod(largest_sides(look.image_size, ratio))}
+    def mark(ratio: float | None, boxes: Edges) -> dict[str, float]:
+        return {"Median area kept": areas_of(boxes[0]) / np.prod(largest_sides(image_size(path), ratio))}
 
     for label in ("free", "9:16", "16:9"):
         constraints = Constraints.parse(label)

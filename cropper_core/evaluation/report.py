@@ -8,10 +8,12 @@ from .metrics import Estimate
 from .run import PRODUCT, Table
 
 
-def as_markdown(title: str, table: Table) -> str:
+def as_markdown(title: str, table: Table, row_per_method: bool = False) -> str:
     columns = {method: table.estimates(method) for method in table.answers}
     rows = [[f"{title} (n={len(table.answers[PRODUCT])})", *columns]]
     rows += [[name, *(_cell(name, column[name]) for column in columns.values())] for name in columns[PRODUCT]]
+    if row_per_method:
+        rows = [list(column) for column in zip(*rows, strict=True)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])
     return "".join(f"| {' | '.join(map(str.ljust, row, widths))} |\n" for row in rows)
@@ -30,5 +32,7 @@ def as_records(title: str, table: Table) -> list[dict[str, Any]]:
 
 
 def _cell(measure: str, estimate: Estimate) -> str:
+    if measure == "Replies":
+        return f"{estimate.value:.1f}"
     digits = 1 if measure.startswith("Acc") or measure.endswith("%") else 3
     return "{:.{digits}f} [{:.{digits}f}, {:.{digits}f}]".format(*estimate, digits=digits)

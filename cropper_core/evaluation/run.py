@@ -65,5 +65,6 @@ def evaluate(cases: Iterable[Case], look_at: Callable[[Path], Look]) -> dict[str
                 if name == "whole image" and case.constraints.ratio:
                     continue
                 boxes = [crop.box for crop in search(view, case.constraints, TOP, proposer)]
-                tables[case.table].answers[name].append(Answer(case, boxes[0], case.mark(view, edges_of(boxes))))
+                measures = case.mark_scorer(view) | case.mark(edges_of(boxes))
+                tables[case.table].answers[name].append(Answer(case, boxes[0], measures))
     return dict(tables)

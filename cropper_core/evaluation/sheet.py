@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image
 
 from ..geometry import Box, iou
-from ..preview import draw_preview
+from ..preview import draw_preview, tiled
 from .run import Answer, stored_pixels
 
-_TILE, _CAPTION, _GAP, _COLUMNS, _MOST = 196, 14, 4, 10, 60
+_TILE, _COLUMNS, _MOST = 196, 10, 60
 
 
 def contact_sheet(answers: Sequence[Answer]) -> Image.Image:
@@ -23,12 +23,10 @@ def contact_sheet(answers: Sequence[Answer]) -> Image.Image:
         ordered = ordered[:worst] + [
             ordered[at] for at in np.linspace(worst, len(ordered) - 1, _MOST - worst, dtype=int)
         ]
-    width, height = _TILE + _GAP, _TILE + _CAPTION + _GAP
-    sheet = Image.new("RGB", (width * min(len(ordered), _COLUMNS), height * -(-len(ordered) // _COLUMNS)), "#202020")
-    for index, answer in enumerate(ordered):
-        x, y = index % _COLUMNS * width, index // _COLUMNS * height
+    tiles = []
+    for answer in ordered:
         labels = answer.case.references
         nearest = None if labels is None else Box.from_edges(labels[iou(np.array(answer.box.edges), labels).argmax()])
-        sheet.paste(draw_preview(stored_pixels(answer.case.path), [answer.box], nearest, _TILE), (x, y + _CAPTION))
-        ImageDraw.Draw(sheet).text((x + 2, y + 1), f"{answer.measures[measure]:.2f}  {answer.case.path.stem[:26]}")
-    return sheet
+        picture = draw_preview(stored_pixels(answer.case.path), [answer.box], nearest, _TILE)
+        tiles.append((picture, f"{answer.measures[measure]:.2f}  {answer.case.path.stem}"))
+    return tiled(tiles, _TILE, _COLUMNS)

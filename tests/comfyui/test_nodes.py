@@ -2,66 +2,15 @@
 
 import json
 import shutil
-from uuid import uuid4
 
 import numpy as np
 import pytest
+from comfy_graph import same_pixels
 from comfy_server import WorkflowError
 from pictures import ROOT, SAMPLES, STREET_HEAD, STREET_WOMAN, box_iou, holds, mask_of
 from PIL import Image, ImageOps
 
 from cropper_core import Box, crop
-
-
-class Graph:
-    def __init__(self, comfy):
-        self.comfy, self.nodes = comfy, {}
-
-    def add(self, kind, **inputs):
-        """The node's outputs, as links."""
-        name = str(len(self.nodes))
-        self.nodes[name] = {"class_type": kind, "inputs": inputs}
-        return [[name, slot] for slot in range(8)]
-
-    def load(self, *pictures):
-        """An image and its mask; several pictures make a batch."""
-        name = f"{uuid4()}.{'webp' if len(pictures) > 1 else 'png'}"
-        pictures[0].save(self.comfy.base / "input" / name, save_all=True, append_images=pictures[1:], lossless=True)
-        return self.add("LoadImage", image=name)[:2]
-
-    def mask(self, size, *boxes):
-        pictures = [Image.fromarray(mask_of(size, box)).convert("RGB") for box in boxes]
-        return self.add("ImageToMask", image=self.load(*pictures)[0], channel="red")[0]
-
-    def auto_crop(self, image, ratio="free", **inputs):
-        names = ["images", "masks", "boxes", "scores", "preview", "crops", "notes"]
-        return dict(zip(names, self.add("CropperAutoCrop", image=image, ratio=ratio, **inputs), strict=False))
-
-    def constraints(self, ratio="free", **inputs):
-        return self.add("CropperConstraints", ratio=ratio, **inputs)[0]
-
-    def run(self, **links):
-        """Saves each link according to its name, and returns what came out."""
-        outputs = {}
-        for name, link in links.items():
-            if name in ("boxes", "scores", "notes"):
-                outputs[name] = self.add("PreviewAny", source=link)
-            elif name != "crops":
-                image = self.add("MaskToImage", mask=link)[0] if name.endswith("masks") else link
-                outputs[name] = self.add("SaveImage", images=image, filename_prefix=name)
-        results = self.comfy.run(self.nodes)
-        found = {name: results[link[0][0]] for name, link in outputs.items()}
-        return found | {"boxes": [Box(**json.loads(text)) for text in found.get("boxes", [])]}
-
-
-@pytest.fixture
-def graph(comfy):
-    return Graph(comfy)
-
-
-def same_pixels(saved, expected):
-    # Save Image truncates, which takes a level off some values.
-    return saved.size == expected.size and np.abs(np.array(saved, int) - np.array(expected)).max() <= 1
 
 
 @pytest.mark.parametrize("ratio", ["free", "16:9", "9:16"])
@@ -175,8 +124,8 @@ def test_errors_name_their_cause(graph, rider, street, inputs, message):
 
 def test_every_node_has_tooltips_and_a_help_page(comfy):
     nodes = {name: node for name, node in comfy.request("/object_info").items() if name.startswith("Cropper")}
-    assert set(nodes) == {"CropperAutoCrop", "CropperConstraints", "CropperApplyCrop"}
+    assert set(nodes) == {page.stem for page in (ROOT / "web" / "docs").glob("*.md")}
     for name, node in nodes.items():
         page = (ROOT / "web" / "docs" / f"{name}.md").read_text(encoding="utf-8")
-        for input_name, (_, options) in (node["input"]["required"] | node["input"]["optional"]).items():
+        for input_name, (_, options) in (node["input"]["required"] | node["input"].get("optional", {})).items():
             assert options["tooltip"] and f"`{input_name}`" in page

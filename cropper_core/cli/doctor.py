@@ -1,0 +1,115 @@
+"""`cropper doctor`"""
+
+from __future__ import annotations
+
+import secrets
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+from functools import partial
+from importlib.metadata import PackageNotFoundError, version
+
+import torch
+
+from .. import __version__
+from ..constraints import Constraints
+from ..downloads import StockFile
+from ..encoders import CLIP_WEIGHTS
+from ..errors import CropperError, VLMError
+from ..images import as_pixels, size_of
+from ..library.folder import open_library
+from ..loading import Models
+from ..method.prompts import Prompt
+from ..method.proposers import Schedule, refiner
+from ..method.retrieval import Query, retrieve
+from ..scorers.aesthetic import HEAD_WEIGHTS
+from ..scorers.backbone import STOCK_WEIGHTS
+from ..space import NO_HEADS, crop_space
+from ..storage import home
+from ..vlm.client import VLM, chosen_endpoint
+from ..vlm.endpoints import BUILT_IN, Endpoint, endpoints, endpoints_file
+
+_PACKAGES = ("torch", "open_clip_torch", "openai", "google-genai", "requests")
+_OPTIONAL = {"transformers": "the in-process VLM", "faiss-cpu": "a faster search of large libraries, on Linux"}
+_FILES = {"ranker's back bone": STOCK_WEIGHTS, "CLIP": CLIP_WEIGHTS, "LAION head": HEAD_WEIGHTS}
+
+
+def run(options: Namespace) -> int:
+    """Touches the network only to ask the VLM that the user names."""
+    problems = 0
+
+    def check(name: str, finding: Callable[[], str]) -> None:
+        nonlocal problems
+        try:
+            print(f"ok       {name}: {finding()}", flush=True)
+        except CropperError as error:
+            problems += 1
+            print(f"PROBLEM  {name}: {error}", flush=True)
+
+    def each_endpoint() -> str:
+        known = endpoints()
+        for endpoint in known.values():
+            check(f"endpoint {endpoint.name}", partial(_endpoint, endpoint))
+        return f"{endpoints_file()}" + " (there is none; the built-in endpoints need none)" * (
+            not endpoints_file().exists()
+        )
+
+    models = Models.on(options.device)
+    print(f"Cropper {__version__} on Python {sys.version.split()[0]}, {models.device}. Its files are in {home()}.")
+    for package in (*_PACKAGES, *_OPTIONAL):
+        check(package, partial(_package, package))
+    for name, file in _FILES.items():
+        check(name, partial(_weights, file))
+    check("library", partial(_library, options.library))
+    check("endpoints file", each_endpoint)
+    if options.vlm or options.vlm_url:
+        check("test question", partial(_question, options, models.device))
+    else:
+        print("No VLM was contacted. `cropper doctor --vlm NAME` asks one to crop a sample picture.")
+    return 1 if problems else 0
+
+
+def _package(name: str) -> str:
+    try:
+        return version(name)
+    except PackageNotFoundError:
+        if name in _OPTIONAL:
+            return f"not installed; `pip install {name}` adds {_OPTIONAL[name]}"
+        raise CropperError(f"not installed. Run `pip install {name}`.") from None
+
+
+def _weights(file: StockFile) -> str:
+    path = file.on_disk()
+    if path and file is HEAD_WEIGHTS:
+        HEAD_WEIGHTS.read()
+    return str(path or "not here yet; it is downloaded on first use")
+
+
+def _library(folder: str | None) -> str:
+    library = open_library(folder)
+    for example in library:
+        library.thumbnail(example)
+        for subject in {label.subject for label in example.labels if label.subject is not None}:
+            library.mask(example, subject)
+    return f"{len(library)} examples in {library.folder}, all readable"
+
+
+def _endpoint(endpoint: Endpoint) -> str:
+    try:
+        key = "a key is set" if endpoint.key() else "no key"
+    except VLMError as error:
+        if endpoint.name in BUILT_IN and not endpoint.written_key:
+            return f"not set up. {error}"
+        raise
+    return ", ".join(filter(None, [endpoint.backend, endpoint.url, endpoint.model or "no default model", key]))
+
+
+def _question(options: Namespace, device: torch.device) -> str:
+    # A new seed each time, since a cached reply would prove nothing.
+    vlm = VLM(chosen_endpoint(options.vlm, options.vlm_url, options.vlm_model), device, seed=secrets.randbits(63))
+    library = open_library()
+    query = Query.of(as_pixels(library.thumbnail(library.example(0))), Constraints())
+    prompt = Prompt(query, retrieve(library, library.embeddings[0], query, 2, unseen=True))
+    space = crop_space(size_of(query.pixels), query.constraints, NO_HEADS)
+    proposal = refiner(prompt, vlm, Schedule()).propose(space, [])
+    return f"{vlm.endpoint.model} gave {len(proposal.boxes)} boxes. {proposal.usage}"

@@ -1,0 +1,54 @@
+"""`cropper library`"""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+from collections import Counter
+from pathlib import Path
+
+from tqdm import tqdm
+
+from ..constraints import require_choice, require_range
+from ..errors import InputError
+from ..evaluation.cases import folder_of
+from ..evaluation.datasets import READERS
+from ..evaluation.entries import benchmark_entries
+from ..evaluation.run import stored_pixels
+from ..library.folder import open_library
+from ..library.writing import add_examples
+from ..loading import Models
+
+
+def run(options: Namespace) -> int:
+    if options.action == "info":
+        library = open_library(options.library)
+        print(f"{library.folder}: {len(library)} examples, embedded by {library.encoder}")
+        for licence, count in Counter(example.licence for example in library).most_common():
+            print(f"  {count} under {licence!r}")
+        return 0
+    if options.limit is not None:
+        require_range("--limit", options.limit, 1, 10**9, whole=True)
+    models, name = Models.on(options.device), options.set.lower()
+    return int(not add_set(options.library, name, options.data, models, options.split, options.limit, options.encoder))
+
+
+def add_set(
+    folder: Path,
+    name: str,
+    data: Path,
+    models: Models,
+    split: str | None = None,
+    limit: int | None = None,
+    encoder: str | None = None,
+) -> bool:
+    """Whether every picture could be used."""
+    require_choice("set", name, READERS)
+    entries = benchmark_entries(name, folder_of(name, data), split or ("test" if name == "flms" else "train"))[:limit]
+    failures: list[InputError] = []
+    progress = tqdm(entries, desc="library", unit="image", leave=False)
+    outcome = add_examples(folder, progress, models, encoder, stored_pixels, failures.append)
+    for failure in failures:
+        print(f"cropper: {failure}", file=sys.stderr)
+    print(f"{folder}: {outcome.added} examples added, {outcome.present} there already.", file=sys.stderr)
+    return not failures

@@ -1,0 +1,77 @@
+"""The paper's ablations (its tables 2 and 3, and figure 7), with any VLM or none."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
+
+from ..concurrency import in_flight
+from ..engines import DenseEngine, Engine, PaperEngine
+from ..geometry import edges_of
+from ..images import size_of
+from ..pipeline import search
+from ..results import Crops, Usage
+from ..vlm.client import BadReply
+from .baselines import BASELINES, CentredBox
+from .cases import TOP, Case
+from .run import PRODUCT, Answer, Table, stored_pixels
+
+_BLIND = "centre crop"
+
+
+def variants(engine: PaperEngine, ablations: bool) -> dict[str, Engine]:
+    """By row. Rows with the same examples follow each other, so that caches of the prompt hit."""
+    method = engine.method.with_settings(unseen=True)
+    changes: dict[str, dict[str, object]] = {PRODUCT: {}}
+    if ablations:
+        unrefined: dict[str, object] = {"rounds": 0, "first_wins": True}
+        changes["no refinement"] = unrefined
+        changes |= {f"rounds: {n}": {"rounds": n} for n in (0, 1, 2, 5) if n < method.schedule.rounds}
+        changes |= {f"candidates: {n}": {"candidates": n} for n in (1, 3) if n != method.wording.candidates}
+        changes |= {f"{name} scorer": {"scorer": name} for name in ("laion", "ranker") if name != method.scoring.scorer}
+        changes |= {f"examples: {n}": {"examples": n} for n in (1, 5) if n != method.examples}
+        changes["random retrieval"] = unrefined | {"retrieval": "random"}
+        if engine.vlm:
+            changes["zero-shot"] = unrefined | {"examples": 0}
+    rows: dict[str, Engine] = {
+        name: PaperEngine(engine.models, engine.vlm, engine.library, method.with_settings(**change), engine.seed)
+        for name, change in changes.items()
+    }
+    return rows | {"ranker alone": DenseEngine(engine.models.ranker())}
+
+
+def compare(
+    cases: Sequence[Case], rows: dict[str, Engine], on_image: Callable[[int], object] = lambda count: None
+) -> tuple[dict[str, Table], Usage]:
+    """Tables by name, and what they cost. A first reply that can't be used counts as a centre crop, and as failed."""
+
+    def answer(group: list[Case]) -> list[tuple[str, Answer, Usage]]:
+        pixels, marked = stored_pixels(group[0].path), []
+        blind = CentredBox(size_of(pixels), BASELINES[_BLIND])
+        centred = {case: search(blind, case.constraints, TOP, blind.propose) for case in group}
+        for name, engine in rows.items():
+            cropper = engine.open(pixels)
+            for case in group:
+                try:
+                    [crops] = cropper([case.constraints], TOP)
+                    usage, failed = crops.usage, any(turn.proposal.failure for turn in crops.trace)
+                except BadReply as error:
+                    crops, usage, failed = centred[case], error.usage, True
+                marked.append((name, _marked(case, crops, usage, failed), usage))
+        return marked + [(_BLIND, _marked(case, centred[case], Usage(), False), Usage()) for case in group]
+
+    tables: dict[str, Table] = defaultdict(Table)
+    groups: Iterable[list[Case]] = (list(group) for _, group in groupby(cases, key=lambda case: case.path))
+    total = Usage()
+    for marked in in_flight(answer, groups, rows[PRODUCT].in_flight):
+        for name, result, usage in marked:
+            tables[result.case.table].answers[name].append(result)
+            total += usage
+        on_image(sum(name == PRODUCT for name, _, _ in marked))
+    return dict(tables), total
+
+
+def _marked(case: Case, crops: Crops, usage: Usage, failed: bool) -> Answer:
+    cost = {"Replies": float(usage.calls + usage.cached_replies), "Failed %": 100.0 * failed}
+    return Answer(case, crops[0].box, case.mark(edges_of(crop.box for crop in crops)) | cost)

@@ -1,0 +1,1 @@
+"""Example libraries: pictures with good crops, found by likeness to a query."""

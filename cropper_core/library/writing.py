@@ -1,0 +1,122 @@
+"""Adds examples to a library's folder. Every file is written whole and once, so writers need no lock."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+from safetensors.numpy import save
+
+from ..encoders import DEFAULT_ENCODER, Encoder
+from ..errors import InputError, LibraryError
+from ..images import as_pixels, encoded, reading, small_copy
+from ..loading import Models
+from ..masks import MaskLike, small_mask
+from ..storage import write_whole
+from .examples import Example, Label
+from .folder import FORMAT, MANIFEST, THUMBNAIL_SIDE, mask_name, open_library, thumbnail_name
+
+PART_SIZE = 128
+"""A kill loses at most this many examples' work."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A picture on its way into a library."""
+
+    path: Path
+    labels: Sequence[Label]
+    subjects: Sequence[MaskLike] = ()
+    source: str = ""
+    licence: str = ""
+
+
+@dataclass
+class Outcome:
+    added: int = 0
+    present: int = 0
+
+
+def add_examples(
+    folder: Path,
+    entries: Iterable[Entry],
+    models: Models,
+    encoder_name: str | None = None,
+    read: Callable[[Path], torch.Tensor] = as_pixels,
+    on_error: Callable[[InputError], None] | None = None,
+) -> Outcome:
+    """Makes or extends the library. What it has already is passed over, so a rerun resumes.
+
+    With `on_error`, a picture that can't be used is reported there and the rest are added.
+    """
+    outcome = Outcome()
+    pending: list[tuple[Example, torch.Tensor]] = []
+    try:
+        if not (folder / MANIFEST).exists():
+            _create(folder, encoder_name or DEFAULT_ENCODER, models)
+        library = open_library(folder)
+        if encoder_name not in (None, library.encoder):
+            raise LibraryError(f"{folder} was built with the encoder {library.encoder}, not {encoder_name}.")
+        known = {example.id for example in library}
+        for entry in entries:
+            try:
+                example = _described(entry)
+                if example.id in known:
+                    outcome.present += 1
+                    continue
+                pending.append((example, _save_pictures(folder, example.id, read(entry.path), entry.subjects)))
+            except InputError as error:
+                if on_error is None:
+                    raise
+                on_error(error)
+                continue
+            known.add(example.id)
+            outcome.added += 1
+            if len(pending) == PART_SIZE:
+                _save_part(folder, pending, models.encoder(library.encoder))
+                pending = []
+        if pending:
+            _save_part(folder, pending, models.encoder(library.encoder))
+    except OSError as error:
+        raise LibraryError(f"Can't write to {folder}: {error.strerror}. Put that right and run again.") from error
+    return outcome
+
+
+def _create(folder: Path, encoder_name: str, models: Models) -> None:
+    # A mistyped encoder must not leave a library that nothing can be added to.
+    models.encoder(encoder_name)
+    if any(folder.glob("[!.]*")) and not (folder / MANIFEST).exists():
+        raise LibraryError(f"{folder} holds other files. Give a new or empty folder for the library.")
+    write_whole(folder / MANIFEST, json.dumps({"format": FORMAT, "encoder": encoder_name}).encode() + b"\n")
+
+
+def _described(entry: Entry) -> Example:
+    labels = tuple(Label._make([*np.round(label[:4], 4).tolist(), *label[4:]]) for label in entry.labels)
+    with reading(entry.path):
+        digest = sha256(entry.path.read_bytes() + json.dumps(labels).encode()).hexdigest()
+        return Example(digest[:16], entry.source, entry.licence, labels)
+
+
+def _save_pictures(folder: Path, example_id: str, pixels: torch.Tensor, subjects: Sequence[MaskLike]) -> torch.Tensor:
+    small = small_copy(pixels, THUMBNAIL_SIDE)
+    for number, subject in enumerate(subjects):
+        mask = small_mask(subject, pixels, small.size, "subject")
+        if mask is None:
+            raise InputError(f"Subject {number + 1}'s mask is empty.")
+        write_whole(folder / mask_name(example_id, number), encoded(Image.fromarray(mask), "PNG"))
+    write_whole(folder / thumbnail_name(example_id), encoded(small, "JPEG", quality=85))
+    return as_pixels(small)
+
+
+def _save_part(folder: Path, pending: Sequence[tuple[Example, torch.Tensor]], encoder: Encoder) -> None:
+    embeddings = encoder.embed(pixels for _, pixels in pending).astype(np.float16)
+    lines = b"".join(example.to_line() for example, _ in pending)
+    stem = folder / "parts" / sha256(lines).hexdigest()[:16]
+    write_whole(stem.with_suffix(".jsonl"), lines)
+    write_whole(stem.with_suffix(".safetensors"), save({"embeddings": embeddings}))

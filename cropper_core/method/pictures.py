@@ -1,0 +1,61 @@
+"""Shows the method's work: the examples, the rounds, and the trace."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import torch
+from PIL import Image
+
+from ..geometry import Box, first_distinct, frame
+from ..images import as_pixels, size_of, small_copy
+from ..preview import draw_preview, tiled
+from ..results import Round, standings
+from .retrieval import Retrieved
+
+_TILE, _COLUMNS, _MOST_BOXES = 256, 5, 5
+
+
+def examples_sheet(examples: Sequence[Retrieved]) -> Image.Image:
+    """Each example with its crops, its subject in blue, and its similarity to the query."""
+    tiles = []
+    for example in examples:
+        scale = frame(example.picture.size)
+        subject = None if example.subject is None else Box.from_edges(example.subject.edges * scale)
+        boxes = [Box.from_edges(box) for box in example.boxes * scale]
+        picture = draw_preview(as_pixels(example.picture), boxes, subject, _TILE)
+        tiles.append((picture, f"{example.similarity:.2f}  {example.source}"))
+    return tiled(tiles, _TILE, _COLUMNS)
+
+
+def rounds_strip(pixels: torch.Tensor, trace: Sequence[Round]) -> Image.Image:
+    """A tile per round: the best crop so far in yellow, and that round's best others in white."""
+    small, tiles = as_pixels(small_copy(pixels, _TILE)), []
+    for number, turn in enumerate(trace):
+        leaders, scores = standings(trace[: number + 1])
+        own = standings([turn])[0]
+        edges = [leaders[0], *own[first_distinct(own, _MOST_BOXES)]]
+        boxes = dict.fromkeys(Box.from_edges(box).rescaled(size_of(pixels), size_of(small)) for box in edges)
+        caption = f"Round {number}: best {scores[0]:.3f}" + " (failed)" * bool(turn.proposal.failure)
+        tiles.append((draw_preview(small, list(boxes), side=_TILE), caption))
+    return tiled(tiles, _TILE, len(tiles))
+
+
+def trace_records(trace: Sequence[Round]) -> list[dict[str, Any]]:
+    """For JSON. `proposed` is before the constraints, and `crops` after them, both as x, y, width and height."""
+    return [
+        {
+            "round": number,
+            "proposed": [Box.from_edges(box) for box in turn.proposed],
+            "crops": [Box.from_edges(box) for box in turn.boxes],
+            "scores": [round(score, 4) for score in turn.scores.tolist()],
+            "chosen_by": "vlm" if turn.proposal.ranked else "score",
+            "reply": turn.proposal.reply,
+            "failure": turn.proposal.failure or None,
+            "usage": asdict(turn.proposal.usage),
+            "seconds": round(turn.seconds, 3),
+        }
+        for number, turn in enumerate(trace)
+    ]

@@ -1,0 +1,155 @@
+"""Lays out what the VLM is shown: the examples, the query, and later its own crops with their scores."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import groupby
+from string import Template
+
+from PIL import Image
+
+from ..constraints import Constraints, require_choice, require_range
+from ..errors import InputError
+from ..geometry import Edges, frame
+from ..images import encoded, size_of, small_copy, under
+from ..library.folder import THUMBNAIL_SIDE
+from ..masks import Region
+from ..space import NO_HEADS, crop_space
+from ..vlm.messages import Part, Request
+from .notation import NOTATIONS, BoxForm, Notation
+from .retrieval import Query, Retrieved
+
+MAX_CANDIDATES = 10
+MAX_TEXT = 10_000
+
+OPENING = (
+    "You are a photographer who is cropping pictures. $goal $notation\n"
+    "Any examples come first, each followed by good crops of it."
+)
+FIRST_ASK = "Give $count of this picture, best first."
+LATER_ASK = (
+    "Those are crops that you tried, with scores from an aesthetic model, where higher is better. "
+    "Learn from them, and give $count of the picture to crop that would score higher still."
+)
+
+_GOALS = {
+    "free": "Choose the part of the picture that makes the strongest composition, in any shape.",
+    "subject": "Choose the strongest composition around the given subject, and keep all of the subject in it.",
+    "ratio": "Choose the strongest composition whose width is {:.3g} times its height.",
+}
+_INSTRUCTED = (
+    "The scores know nothing of the user's instruction, so take them as advice only. The first crop that you give "
+    "is the one that will be used, and may be one that you tried. The instruction was: {}"
+)
+
+
+@dataclass(frozen=True)
+class Wording:
+    """The settings of a prompt. In the three texts, $goal, $notation and $count are filled in."""
+
+    notation: str = "json"
+    candidates: int = 5
+    instruction: str = ""
+    opening: str = OPENING
+    first_ask: str = FIRST_ASK
+    later_ask: str = LATER_ASK
+
+    def __post_init__(self) -> None:
+        require_choice("notation", self.notation, NOTATIONS)
+        require_range("candidates", self.candidates, 1, MAX_CANDIDATES, whole=True)
+        for name in ("instruction", "opening", "first_ask", "later_ask"):
+            if not isinstance(text := getattr(self, name), str) or len(text) > MAX_TEXT:
+                raise InputError(f"{name} must be text of at most {MAX_TEXT} characters.")
+            object.__setattr__(self, name, text.strip() or getattr(Wording, name))
+
+
+@dataclass(frozen=True, eq=False)
+class Prompt:
+    query: Query
+    examples: tuple[Retrieved, ...] = field(repr=False)
+    wording: Wording = field(default_factory=Wording, repr=False)
+
+    @cached_property
+    def notation(self) -> Notation:
+        tuples, ratio = self.wording.notation == "tuples", self.query.constraints.ratio
+        width, height = size_of(self.query.pixels)
+        return Notation(tuples, tuples and self.query.task == "free", width / height / ratio if ratio else None)
+
+    @property
+    def count(self) -> int:
+        """The crops to ask for. The paper's subject and ratio prompts ask for one, and gather them over the rounds."""
+        return 1 if self.notation.tuples and self.query.task != "free" else self.wording.candidates
+
+    def first(self) -> Request:
+        return self._request([self._filled(self.wording.first_ask)], 0)
+
+    def later(self, boxes: Edges, scores: Sequence[float], ratings: Sequence[float | None], turn: int) -> Request:
+        """`boxes` are in pixels, best first. They are shown best last, as in the paper."""
+        rest: list[Part] = []
+        for box, score, rating in reversed(list(zip(boxes, scores, ratings, strict=True))):
+            written = self.notation.write(box / frame(size_of(self.query.pixels)), rating)
+            cut = small_copy(under(self.query.pixels, box), THUMBNAIL_SIDE)
+            rest += ["A crop that you tried:\n", _jpeg(cut), f"{written} scored {score:.3f}\n\n"]
+        rest.append(self._filled(self.wording.later_ask))
+        if self.wording.instruction:
+            rest.append("\n" + _INSTRUCTED.format(self.wording.instruction))
+        return self._request(rest, turn)
+
+    def text(self) -> str:
+        """The first request, for people to read."""
+        return "".join(part if isinstance(part, str) else "[image]\n" for part in self.first().parts)
+
+    def _request(self, rest: list[Part], turn: int) -> Request:
+        # The turn keeps a round that shows the same crops as the last from getting its cached reply.
+        return Request(self._prefix, _joined(rest), BoxForm(self.notation, self.count), turn)
+
+    @cached_property
+    def _prefix(self) -> tuple[Part, ...]:
+        parts: list[Part] = [self._filled(self.wording.opening) + "\n\n"]
+        for number, example in enumerate(self.examples, start=1):
+            items = map(self.notation.write, self._at_ratio(example), example.ratings)
+            facts = self._place("The subject", example.subject) + self.notation.listing(items)
+            parts += [f"Example {number}:\n", _jpeg(example.picture), f"{facts}\n\n"]
+        facts = f"Its width is {self.query.picture.width / self.query.picture.height:.3g} times its height.\n"
+        facts += self._place("The subject", self.query.subject)
+        facts += self._place("What must stay out of the crop", self.query.avoided)
+        if self.wording.instruction:
+            facts += f"The user's instruction, which outranks the examples: {self.wording.instruction}\n"
+        return _joined([*parts, "The picture to crop:\n", _jpeg(self.query.picture), facts + "\n"])
+
+    def _at_ratio(self, example: Retrieved) -> Edges:
+        """A corner and a width mean the example's crop only if that has the query's ratio."""
+        if not (ratio := self.query.constraints.ratio):
+            return example.boxes
+        # Larger than any thumbnail, so that even the most slender ratio has whole pixels.
+        size = 100 * example.picture.width, 100 * example.picture.height
+        space = crop_space(size, Constraints(ratio), NO_HEADS)
+        return space.project(example.boxes * frame(size)) / frame(size)
+
+    def _place(self, name: str, region: Region | None) -> str:
+        if region is None:
+            return ""
+        numbers = map(self.notation.number, (*region.edges[[0, 2, 1, 3]], *region.centre))
+        return "{} spans {} to {} across and {} to {} down, centred at {} across and {} down.\n".format(name, *numbers)
+
+    def _filled(self, text: str) -> str:
+        return Template(text).safe_substitute(
+            goal=_GOALS[self.query.task].format(self.query.constraints.ratio),
+            notation=self.notation.explain(),
+            count="one crop" if self.count == 1 else f"{self.count} different crops",
+        )
+
+
+def _jpeg(picture: Image.Image) -> bytes:
+    return encoded(picture, "JPEG", quality=85)
+
+
+def _joined(parts: Sequence[Part]) -> tuple[Part, ...]:
+    """Texts that follow each other become one part."""
+    joined: list[Part] = []
+    for is_text, run in groupby(parts, key=lambda part: isinstance(part, str)):
+        same = list(run)
+        joined += ["".join(map(str, same))] if is_text else same
+    return tuple(joined)

@@ -1,0 +1,123 @@
+"""The paper's section 3.3: a VLM proposes and refines. Without one, the examples' own boxes are refined."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain, zip_longest
+
+import numpy as np
+
+from ..constraints import require_range
+from ..errors import InputError, VLMError
+from ..geometry import Edges, centres_of, first_distinct, frame, iou, largest_sides, placed, sides_of
+from ..proposers.dense import neighbours
+from ..results import Proposal, Round, Usage, standings
+from ..space import CropSpace
+from ..vlm.client import VLM, BadReply
+from .prompts import Prompt
+from .replies import read_boxes
+from .retrieval import Retrieved
+
+MAX_ROUNDS = 50
+
+# A best crop that overlaps the one before by more than this hasn't moved.
+_SETTLED_IOU = 0.98
+_LOCAL_STEPS = (0.08, 0.04, 0.02)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    rounds: int = 2
+    """Rounds of refinement after the first proposal."""
+    patience: int = 1
+    """Stop after this many rounds in a row that leave the best crop where it was. 0 never stops early."""
+
+    def __post_init__(self) -> None:
+        require_range("rounds", self.rounds, 0, MAX_ROUNDS, whole=True)
+        require_range("patience", self.patience, 0, MAX_ROUNDS, whole=True)
+
+    def is_over(self, rounds: Sequence[Round]) -> bool:
+        if len(rounds) > self.rounds or (rounds and rounds[-1].proposal.failure):
+            return True
+        if not 0 < self.patience < len(rounds):
+            return False
+        return bool(iou(standings(rounds)[0][0], standings(rounds[: -self.patience])[0][0]) > _SETTLED_IOU)
+
+
+@dataclass(frozen=True)
+class Refiner(ABC):
+    """A proposer that keeps no state but the rounds, so a search can be taken up again later."""
+
+    prompt: Prompt
+    schedule: Schedule
+    ranked: bool
+
+    def __call__(self, space: CropSpace, rounds: Sequence[Round]) -> Proposal | None:
+        return None if self.schedule.is_over(rounds) else self.propose(space, rounds)
+
+    @abstractmethod
+    def propose(self, space: CropSpace, rounds: Sequence[Round]) -> Proposal: ...
+
+
+@dataclass(frozen=True)
+class AskVLM(Refiner):
+    vlm: VLM
+
+    def propose(self, space: CropSpace, rounds: Sequence[Round]) -> Proposal:
+        prompt, most = self.prompt, self.prompt.wording.candidates
+        request = prompt.first()
+        if rounds:
+            boxes, scores = standings(rounds)
+            shown = first_distinct(boxes, most)
+            ratings = self._own_ratings(boxes[shown], space, rounds)
+            request = prompt.later(boxes[shown], scores[shown].tolist(), ratings, len(rounds))
+        try:
+            answer = self.vlm.ask(request, lambda reply: read_boxes(reply, prompt.notation)[0][:most], prompt.count)
+        except VLMError as error:
+            if not rounds:
+                raise
+            reply, usage = (error.text, error.usage) if isinstance(error, BadReply) else ("", Usage())
+            failure = f"Round {len(rounds)} failed, so this is the best crop of the rounds before it. {error}"
+            return Proposal(np.empty((0, 4)), self.ranked, reply, usage, failure)
+        return Proposal(answer.found * frame(space.image_size), self.ranked, answer.text, answer.usage)
+
+    def _own_ratings(self, boxes: Edges, space: CropSpace, rounds: Sequence[Round]) -> list[float | None]:
+        """What the VLM predicted for each box, which the paper shows it again beside the real score."""
+        given: dict[tuple[int, ...], float | None] = {}
+        for turn in rounds:
+            ratings = read_boxes(turn.proposal.reply or "", self.prompt.notation)[1]
+            given |= dict(zip(map(tuple, space.project(turn.proposed).tolist()), ratings, strict=False))
+        return [given.get(tuple(box)) for box in boxes.tolist()]
+
+
+class CarryOver(Refiner):
+    def propose(self, space: CropSpace, rounds: Sequence[Round]) -> Proposal:
+        if rounds:
+            step = _LOCAL_STEPS[(len(rounds) - 1) % len(_LOCAL_STEPS)]
+            return Proposal(neighbours(standings(rounds)[0][:1], space, step))
+        # Every example's best box comes before any example's second.
+        by_rank = zip_longest(*(self._carried(example, space) for example in self.prompt.examples))
+        boxes = np.array([box for box in chain(*by_rank) if box is not None])
+        return Proposal(boxes[first_distinct(space.project(boxes), self.prompt.wording.candidates)], self.ranked)
+
+    def _carried(self, example: Retrieved, space: CropSpace) -> Edges:
+        """The example's boxes on the query, at the same share of the largest crop and the same place."""
+        own_size, subject = example.picture.size, self.prompt.query.subject
+        scale = sides_of(example.boxes) * own_size / largest_sides(own_size, space.ratio)
+        sides, centres = scale * largest_sides(space.image_size, space.ratio), centres_of(example.boxes)
+        if subject is not None and example.subject is not None:
+            centres = centres + subject.centre - example.subject.centre
+        return placed(centres * space.image_size - sides / 2, sides)
+
+
+def refiner(prompt: Prompt, vlm: VLM | None, schedule: Schedule, first_wins: bool = False) -> Refiner:
+    """No scorer can read an instruction, so with one the VLM's first box is the crop."""
+    if vlm is not None:
+        return AskVLM(prompt, schedule, first_wins or bool(prompt.wording.instruction), vlm)
+    if prompt.wording.instruction:
+        raise InputError("Only a VLM can follow an instruction. Add one, or clear the instruction.")
+    if not prompt.examples:
+        raise InputError("With no VLM the crops come from the examples, so at least one is needed.")
+    return CarryOver(prompt, schedule, first_wins)

@@ -1,0 +1,128 @@
+"""The paper's section 3.2: the pictures most like the query, and each one's crops for the task."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+
+from ..constraints import Constraints, require_choice, require_range
+from ..errors import InputError, LibraryError
+from ..geometry import Edges, frame, sides_of
+from ..images import small_copy
+from ..library.examples import Example, Label
+from ..library.folder import THUMBNAIL_SIDE, Library
+from ..masks import Region, small_mask
+
+RETRIEVALS = ("similar", "random")
+MAX_EXAMPLES = 50
+FREE_FORM_CROPS = 5
+
+# Ratios this close count as equally near, and the rating decides.
+_RATIO_TOLERANCE = 0.03
+_COPY_SIMILARITY = 0.99
+
+Task = Literal["free", "subject", "ratio"]
+
+
+@dataclass(frozen=True, eq=False)
+class Query:
+    """One image to crop, and what is asked of the crop."""
+
+    pixels: torch.Tensor = field(repr=False)
+    constraints: Constraints
+    picture: Image.Image = field(repr=False)
+    """The small copy that a VLM sees."""
+    subject: Region | None
+    avoided: Region | None
+
+    @classmethod
+    def of(cls, pixels: torch.Tensor, constraints: Constraints) -> Query:
+        picture = small_copy(pixels, THUMBNAIL_SIDE)
+        keep = small_mask(constraints.keep, pixels, picture.size, "keep mask")
+        avoid = small_mask(constraints.avoid, pixels, picture.size, "avoid mask")
+        return cls(pixels, constraints, picture, *(None if mask is None else Region.of(mask) for mask in (keep, avoid)))
+
+    @property
+    def task(self) -> Task:
+        """With both a ratio and a subject, the ratio sets the format and the subject is described too."""
+        return "ratio" if self.constraints.ratio else "free" if self.subject is None else "subject"
+
+
+@dataclass(frozen=True, eq=False)
+class Retrieved:
+    """An example with the crops that it shows for one query."""
+
+    source: str
+    similarity: float
+    picture: Image.Image = field(repr=False)
+    boxes: Edges
+    """Best first, in shares of the picture."""
+    ratings: tuple[float | None, ...]
+    subject: Region | None
+
+
+def retrieve(
+    library: Library,
+    embedding: NDArray[np.float32],
+    query: Query,
+    count: int,
+    retrieval: str = "similar",
+    seed: int = 0,
+    unseen: bool = False,
+) -> tuple[Retrieved, ...]:
+    """Up to `count` examples, the most similar first. `unseen` leaves out copies of the query, for benchmarks."""
+    require_range("examples", count, 0, MAX_EXAMPLES, whole=True)
+    require_choice("retrieval", retrieval, RETRIEVALS)
+    if not len(library):
+        raise LibraryError(f"The library {library.folder} has no examples yet.")
+    if embedding.shape != library.embeddings.shape[1:]:
+        raise InputError(f"The library {library.folder} holds embeddings of another size than its encoder's.")
+    # Spare rows stand in for repeats, which two writers or a merge of folders can leave.
+    wanted = min(2 * count + 2, len(library))
+    if retrieval == "random":
+        # Each query draws its own examples, and draws the same again.
+        random = np.random.default_rng([seed, *query.picture.resize((2, 2)).tobytes()])
+        rows: Iterable[int] = random.choice(len(library), wanted, replace=False)
+    else:
+        rows = library.index.nearest(embedding, wanted)
+    found: dict[str, Retrieved] = {}
+    for row in rows:
+        example, similarity = library.example(row), float(library.embeddings[row] @ embedding)
+        if len(found) < count and not (unseen and similarity > _COPY_SIMILARITY):
+            found[example.id] = _shown(library, example, similarity, query)
+    return tuple(found.values())
+
+
+def _shown(library: Library, example: Example, similarity: float, query: Query) -> Retrieved:
+    picture, ratio, subject = library.thumbnail(example), query.constraints.ratio, None
+    labels = sorted(example.labels, key=lambda label: -(label.rating or 0))
+    if ratio:
+        sides = sides_of(_edges(labels) * frame(picture.size))
+        distances = np.abs(np.log(sides[:, 0] / sides[:, 1] / ratio))
+        labels = [labels[at] for at in np.flatnonzero(distances <= distances.min() + _RATIO_TOLERANCE)]
+    # Crops that were made for this task come first. An example that has none shows its best others.
+    made_for = [label for label in labels if _task_of(label) == query.task]
+    labels = made_for or [label for label in labels if _task_of(label) == "free"] or labels
+    numbers = {label.subject for label in labels if label.subject is not None}
+    if query.subject is not None and numbers:
+        masks = {number: np.array(library.mask(example, number)) > 127 for number in sorted(numbers)}
+        regions, centre = {key: Region.of(mask) for key, mask in masks.items() if mask.any()}, query.subject.centre
+        if regions:
+            nearest = min(regions, key=lambda number: float(np.linalg.norm(regions[number].centre - centre)))
+            labels, subject = [label for label in labels if label.subject == nearest], regions[nearest]
+    labels = labels[: FREE_FORM_CROPS if query.task == "free" else 1]
+    return Retrieved(example.source, similarity, picture, _edges(labels), tuple(x.rating for x in labels), subject)
+
+
+def _task_of(label: Label) -> Task:
+    return "ratio" if label.ratio else "free" if label.subject is None else "subject"
+
+
+def _edges(labels: Sequence[Label]) -> Edges:
+    return np.array([label[:4] for label in labels], dtype=np.float64)

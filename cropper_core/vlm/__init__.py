@@ -1,0 +1,1 @@
+"""Talks to vision-language models. Nothing here knows about cropping."""

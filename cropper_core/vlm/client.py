@@ -1,0 +1,149 @@
+"""One model at one endpoint, with what all back ends share: the cache, retries and the checks on a reply."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sized
+from dataclasses import dataclass, replace
+from hashlib import sha256
+from importlib import import_module
+from threading import Lock
+from typing import Generic, TypeVar
+
+import torch
+
+from ..constraints import require_range
+from ..errors import InputError, ReplyError, VLMError
+from ..results import Usage
+from . import cache
+from .endpoints import Endpoint, endpoints_file, find_endpoint
+from .messages import Backend, Reply, Request
+from .retries import persist, without_key
+
+MAX_SEED = 2**64 - 1
+MAX_REPLY_CHARACTERS = 100_000
+LOCAL_MODELS = (
+    "Qwen/Qwen3-VL-2B-Instruct",
+    "Qwen/Qwen3-VL-4B-Instruct",
+    "Qwen/Qwen3-VL-8B-Instruct",
+    "HuggingFaceTB/SmolVLM-256M-Instruct",
+    "HuggingFaceTB/SmolVLM2-500M-Video-Instruct",
+)
+"""What a workflow may load in-process without the user's having set it up."""
+
+_MODULES = {"vertex": "gemini", "compatible": "openai_chat", "openai": "openai_chat", "transformers": "local"}
+_QUOTED = 200
+
+Found = TypeVar("Found", bound=Sized)
+
+
+@dataclass(frozen=True)
+class Answer(Generic[Found]):
+    found: Found
+    text: str
+    usage: Usage
+
+
+class BadReply(ReplyError):
+    """Holds what the reply cost, since it was paid for all the same."""
+
+    text = ""
+    usage = Usage()
+
+
+class VLM:
+    def __init__(
+        self, endpoint: Endpoint, device: torch.device, temperature: float | None = None, seed: int = 0
+    ) -> None:
+        """Nothing is loaded or contacted until the first question that the cache can't answer."""
+        require_range("seed", seed, 0, MAX_SEED, whole=True)
+        if temperature is not None:
+            require_range("temperature", temperature, 0, 2)
+        if not endpoint.model:
+            raise VLMError(f"The VLM {endpoint.name!r} needs a model's name.")
+        endpoint.key()
+        self.endpoint, self.device, self.temperature, self.seed = endpoint, device, temperature, seed
+        self._backend: Backend | None = None
+        self._connecting = Lock()
+
+    def __repr__(self) -> str:
+        return f"VLM({self.endpoint.name!r}, {self.endpoint.model!r})"
+
+    @property
+    def in_process(self) -> bool:
+        return self.endpoint.backend == "transformers"
+
+    def backend(self) -> Backend:
+        with self._connecting:
+            if self._backend is None:
+                try:
+                    module = import_module(
+                        f".{_MODULES.get(self.endpoint.backend, self.endpoint.backend)}", __package__
+                    )
+                except ImportError as error:
+                    raise VLMError(
+                        f"{self} lacks a package ({error}). `cropper doctor` says what to install."
+                    ) from error
+                self._backend = module.connect(self.endpoint, self.temperature, self.device)
+            return self._backend
+
+    def ask(self, request: Request, read: Callable[[str], Found], wanted: int = 1) -> Answer[Found]:
+        """What `read` finds in the reply. One that was cut off counts only if it holds all `wanted`."""
+        key = self._key(request)
+        if (text := cache.recall(key)) is not None and len(found := read(text)):
+            return Answer(found, text, Usage(cached_replies=1))
+        backend, request = self.backend(), replace(request, seed=int(key[:12], 16))
+        reply = backend.send(request) if self.in_process else persist(self.endpoint, lambda: backend.send(request))
+        reply = replace(
+            reply, text=without_key(reply.text, self.endpoint), blocked=without_key(reply.blocked, self.endpoint)
+        )
+        images = sum(isinstance(part, bytes) for part in request.parts)
+        usage, text = Usage(1, images, reply.input_tokens, reply.output_tokens), reply.text[:MAX_REPLY_CHARACTERS]
+        found = read(text)
+        if problem := self._problem(reply, len(found), wanted):
+            error = BadReply(f"The VLM {self.endpoint.name!r} ({self.endpoint.model}) {problem}")
+            error.text, error.usage = text, usage
+            raise error
+        cache.remember(key, text)
+        return Answer(found, text, usage)
+
+    def _problem(self, reply: Reply, found: int, wanted: int) -> str:
+        if reply.blocked:
+            return f"blocked the request ({reply.blocked[:_QUOTED]}). Try another model, such as a local one."
+        if len(reply.text) > MAX_REPLY_CHARACTERS:
+            return f"gave a reply of over {MAX_REPLY_CHARACTERS} characters, which isn't read."
+        if reply.cut_off and found < wanted:
+            return (
+                f"was cut off before it finished. Raise its max_tokens ({self.endpoint.max_tokens}) in "
+                f"{endpoints_file()}, or its server's context, or use a model that reasons less."
+            )
+        if not reply.text.strip():
+            return "gave an empty reply. Run again, or try another model."
+        if not found:
+            return f"gave a reply with no usable box: {reply.text[:_QUOTED]!r}. Run again, or try a larger model."
+        return ""
+
+    def _key(self, request: Request) -> str:
+        endpoint = self.endpoint
+        asked = endpoint.backend, endpoint.url, endpoint.model, self.temperature, self.seed, request.seed
+        return sha256(repr((asked, request.form.schema, request.parts)).encode(errors="replace")).hexdigest()
+
+
+def chosen_endpoint(name: str | None, url: str | None = None, model: str | None = None) -> Endpoint:
+    """For the user's own arguments. A URL is an OpenAI-compatible server, and is sent no key."""
+    if (name is None) == (url is None):
+        raise InputError("Give either the name of a VLM's endpoint, or its URL.")
+    endpoint = Endpoint.make("server", "compatible", url=url) if name is None else find_endpoint(name)
+    return replace(endpoint, model=(model or "").strip() or endpoint.model)
+
+
+def workflow_endpoint(name: str, model: str) -> Endpoint:
+    """For a workflow, which may be a stranger's. Its model name must not reach a file or another host."""
+    own, endpoint = find_endpoint(name), chosen_endpoint(name, model=model)
+    remedy = f"To use it, set it as an endpoint's model in {endpoints_file()}."
+    if endpoint.model == own.model:
+        return endpoint
+    if own.backend == "transformers" and endpoint.model not in LOCAL_MODELS:
+        raise VLMError(f"A workflow can load only {', '.join(LOCAL_MODELS)}, not {endpoint.model!r}. {remedy}")
+    if own.backend in ("ollama", "compatible") and endpoint.model.lower().rstrip().endswith("cloud"):
+        raise VLMError(f"Ollama would pass your images on to its cloud for {endpoint.model!r}. {remedy}")
+    return endpoint

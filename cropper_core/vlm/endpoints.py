@@ -1,0 +1,155 @@
+"""The places that images may be sent to, each with its own key. Only the user's own set-up adds to them."""
+
+from __future__ import annotations
+
+import configparser
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+from ..errors import VLMError
+from ..storage import home
+
+
+class Defaults(NamedTuple):
+    model: str = ""
+    key_variables: tuple[str, ...] = ()
+    timeout: float = 120
+    in_flight: int = 4
+    max_tokens: int = 16384
+    """Hosted models spend most of these on reasoning."""
+
+
+BACKENDS = {
+    "gemini": Defaults("gemini-4-hydrogen", ("GOOGLE_API_KEY", "GEMINI_API_KEY")),
+    "vertex": Defaults("gemini-4-hydrogen"),
+    "openai": Defaults("gpt-6.2-sol", ("OPENAI_API_KEY",)),
+    "compatible": Defaults(timeout=300, in_flight=2, max_tokens=1024),
+    "ollama": Defaults("qwen3-vl:4b-instruct", timeout=300, in_flight=1, max_tokens=1024),
+    "transformers": Defaults("Qwen/Qwen3-VL-4B-Instruct", in_flight=1),
+}
+BUILT_IN = {"local": "transformers", "ollama": "ollama", "gemini": "gemini", "openai": "openai"}
+"""Endpoints that need no entry in the file, with their back ends."""
+
+_NUMBERS = {"timeout": (0.1, 86400), "in_flight": (1, 64), "max_tokens": (1, 10**6), "context": (256, 10**7)}
+_TEXTS = ("backend", "url", "model", "key", "key_variable", "project", "location")
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    name: str
+    backend: str
+    model: str
+    timeout: float
+    in_flight: int
+    max_tokens: int
+    context: int = 16384
+    """The tokens that Ollama makes room for."""
+    url: str | None = None
+    """None is the back end's own service."""
+    project: str | None = None
+    location: str = "global"
+    key_variables: tuple[str, ...] = field(default=(), repr=False)
+    stored_key: str = field(default="", repr=False)
+
+    @classmethod
+    def make(cls, name: str, backend: str, **settings: Any) -> Endpoint:
+        if backend not in BACKENDS:
+            raise VLMError(f"The endpoint {name!r} needs a backend from: {', '.join(BACKENDS)}.")
+        if (url := settings.get("url")) is not None:
+            # A password or a key in the URL would show in every error, so this one doesn't repeat it.
+            if not re.fullmatch(r"https?://(?:[\w.-]+|\[[\da-fA-F:]+\])(?::\d{1,5})?(?:/[^\s?#@]*)?", url):
+                raise VLMError(f"The URL of {name!r} must look like http://localhost:8000/v1, with no password or ?.")
+            # The service's own key must not follow a URL to another host.
+            settings = {"key_variables": (), **settings, "url": url.rstrip("/")}
+        elif backend == "compatible":
+            raise VLMError(f"The endpoint {name!r} needs a url.")
+        if backend == "vertex" and not settings.get("project"):
+            raise VLMError(f"The endpoint {name!r} needs a project.")
+        return cls(name, backend, **BACKENDS[backend]._asdict() | settings)
+
+    @property
+    def on_this_machine(self) -> bool:
+        return urlsplit(self.url or "").hostname in _LOOPBACK
+
+    @property
+    def written_key(self) -> str:
+        return self.stored_key or next(filter(None, map(os.environ.get, self.key_variables)), "")
+
+    def key(self) -> str:
+        """Empty if the endpoint needs none."""
+        key = self.written_key.strip(" \t\r\n\"'")
+        if not key and (self.key_variables or self.backend in ("gemini", "openai")):
+            variable = (
+                f"set {self.key_variables[-1]} and restart, or " if self.name in BUILT_IN and self.key_variables else ""
+            )
+            remedy = f"{variable}give it a key or a key_variable that is set in {endpoints_file()}"
+            raise VLMError(f"The endpoint {self.name!r} has no key: {remedy}.")
+        # An HTTP library would refuse it with a message that quotes it.
+        if not re.fullmatch(r"[!-~]*", key):
+            raise VLMError(f"The key of {self.name!r} holds a space or a character that no key has. Copy it again.")
+        return key
+
+
+def endpoints_file() -> Path:
+    return home() / "endpoints.ini"
+
+
+def endpoints() -> dict[str, Endpoint]:
+    """The built-in endpoints and the user's own, by name."""
+    sections = {name: {"backend": backend} for name, backend in BUILT_IN.items()}
+    for name, written in _read(endpoints_file()).items():
+        sections[name] = sections.get(name, {"backend": "compatible"}) | written
+    return {name: _endpoint(name, written) for name, written in sections.items()}
+
+
+def find_endpoint(name: str) -> Endpoint:
+    known = endpoints()
+    if name not in known:
+        raise VLMError(
+            f"No endpoint named {name!r} is set up. Choose from {', '.join(known)}, or add it to {endpoints_file()}."
+        )
+    return known[name]
+
+
+def _read(path: Path) -> dict[str, dict[str, str]]:
+    parser = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=("#", ";"), default_section="")
+    # The parser's own messages quote the line, which may be a key.
+    try:
+        # Indented lines would be read as more of the value above.
+        parser.read_file(map(str.strip, path.read_text(encoding="utf-8-sig").splitlines()))
+    except FileNotFoundError:
+        return {}
+    except OSError as error:
+        raise VLMError(f"Can't read {path}: {error.strerror}.") from None
+    except UnicodeError:
+        raise VLMError(f"Can't read {path}: save it as UTF-8.") from None
+    except configparser.Error as error:
+        line = getattr(error, "lineno", None) or getattr(error, "errors", [["?"]])[0][0]
+        raise VLMError(
+            f"Line {line} of {path} is a repeat, or isn't a [name] or a setting = value under one."
+        ) from None
+    return {
+        name.strip(): {setting: value.strip("\"'") for setting, value in parser[name].items() if value}
+        for name in parser.sections()
+    }
+
+
+def _endpoint(name: str, written: dict[str, str]) -> Endpoint:
+    place, settings = f"[{name}] in {endpoints_file()}", dict[str, Any](written)
+    if settings.keys() - {*_TEXTS, *_NUMBERS}:
+        raise VLMError(f"{place} has an unknown setting. The settings are {', '.join([*_TEXTS, *_NUMBERS])}.")
+    for setting in settings.keys() & _NUMBERS.keys():
+        (low, high), text = _NUMBERS[setting], written[setting]
+        if not (re.fullmatch(r"\d{1,9}(\.\d{1,2})?", text) and low <= float(text) <= high):
+            raise VLMError(f"{setting} of {place} must be a number from {low} to {high}.")
+        settings[setting] = type(low)(float(text))
+    if "key" in settings:
+        settings["stored_key"] = settings.pop("key")
+    if "key_variable" in settings:
+        settings["key_variables"] = (settings.pop("key_variable"),)
+    return Endpoint.make(name, settings.pop("backend").lower(), **settings)

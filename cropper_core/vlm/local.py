@@ -1,0 +1,121 @@
+"""A transformers model in this process. It reads the examples once, and can only write a valid reply."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Sequence
+from functools import lru_cache
+from threading import Lock
+from typing import Any
+
+import torch
+from PIL import Image
+from transformers import AutoModelForImageTextToText, AutoProcessor
+
+from ..concurrency import checkpoint
+from ..errors import ModelError, VLMError
+from .decoding import Transcript, Writer
+from .endpoints import Endpoint
+from .messages import Backend, Part, Reply, Request
+
+DEFAULT_TEMPERATURE = 0.7
+"""Any lower, and a model repeats one box."""
+
+_SEAM = "<<seam>>"
+
+
+class Weights(torch.nn.Module):
+    """A wrapper that a host can move between devices, which a bare transformers model doesn't allow."""
+
+    def __init__(self, model: Any, processor: Any) -> None:
+        super().__init__()
+        self.model, self.processor, self.lock = model, processor, Lock()
+        self.prefix: tuple[object, Transcript] | None = None
+        """The latest prefix, with the model's state after reading it."""
+        for module in model.modules():
+            if isinstance(module, torch.nn.Linear):
+                module.register_forward_pre_hook(lambda *_: checkpoint())
+
+    def release_memory(self) -> None:
+        """A host can't take back GPU memory that a KV cache holds, so that goes when a job ends."""
+        if self.model.device.type != "cpu":
+            self.prefix = None
+
+
+@lru_cache(maxsize=1)
+def load_weights(name: str, dtype: torch.dtype) -> Weights:
+    """On the CPU. A copy on disk is used without asking the hub."""
+    for offline in (True, False):
+        guards = {"trust_remote_code": False, "local_files_only": offline}
+        try:
+            processor = AutoProcessor.from_pretrained(name, **guards)
+            # Left open, a model's config could name an attention kernel to download and run.
+            model = AutoModelForImageTextToText.from_pretrained(
+                name, dtype=dtype, use_safetensors=True, attn_implementation="sdpa", **guards
+            )
+            break
+        except Exception as error:  # Downloads, configs and checkpoints fail in many ways.
+            if not offline:
+                raise ModelError(f"Can't load the VLM {name}: {error}") from error
+    images = processor.image_processor
+    if getattr(images, "do_image_splitting", False):
+        # Tiles of a thumbnail hold nothing new, and cost 17 times the tokens.
+        images.do_image_splitting, images.size = False, getattr(images, "max_image_size", images.size)
+    return Weights(model.eval().requires_grad_(False), processor)
+
+
+class Local:
+    def __init__(self, weights: Weights, temperature: float | None, device: torch.device) -> None:
+        self.weights, self._device = weights, device
+        self._temperature = DEFAULT_TEMPERATURE if temperature is None else temperature
+
+    def send(self, request: Request) -> Reply:
+        with self.weights.lock:
+            try:
+                self.weights.to(self._device)
+                with torch.inference_mode():
+                    return self._answer(request)
+            except torch.OutOfMemoryError:
+                self.weights.prefix = None
+                raise VLMError("The local VLM ran out of memory. Use fewer examples, or a smaller model.") from None
+
+    def _answer(self, request: Request) -> Reply:
+        weights, processor = self.weights, self.weights.processor
+        content = [
+            {"type": "text", "text": self._inert(part)} if isinstance(part, str) else {"type": "image"}
+            for part in request.parts
+        ]
+        content.insert(len(request.prefix), {"type": "text", "text": _SEAM})
+        chat = [{"role": "user", "content": content}]
+        switches = {"enable_thinking": False} if "enable_thinking" in str(processor.chat_template) else {}
+        text = processor.apply_chat_template(chat, add_generation_prompt=True, tokenize=False, **switches)
+        opening, rest = text.split(_SEAM)
+        if weights.prefix is None or weights.prefix[0] != (request.prefix, self._device):
+            weights.prefix, fresh = None, Transcript(weights.model)
+            fresh.read(self._inputs(opening, request.prefix))
+            weights.prefix = (request.prefix, self._device), fresh
+        transcript = weights.prefix[1].fork()
+        transcript.read(self._inputs(rest, request.rest))
+        prompt_length = transcript.length
+        writer = Writer(transcript, processor.tokenizer, self._temperature, request.seed)
+        return Reply(request.form.fill(writer.choose), prompt_length, transcript.length - prompt_length)
+
+    def _inputs(self, text: str, parts: Sequence[Part]) -> dict[str, torch.Tensor]:
+        images = [Image.open(io.BytesIO(part)) for part in parts if isinstance(part, bytes)]
+        inputs = self.weights.processor(
+            text=[text], images=[images] if images else None, add_special_tokens=False, return_tensors="pt"
+        )
+        return dict(inputs.to(self._device, self.weights.model.dtype))
+
+    def _inert(self, text: str) -> str:
+        """Users' text must not open an image or end the turn."""
+        for token in (_SEAM, *self.weights.processor.tokenizer.get_added_vocab()):
+            if token.startswith(("<", "[")):
+                text = text.replace(token, f"{token[0]} {token[1:]}")
+        return text
+
+
+def connect(endpoint: Endpoint, temperature: float | None, device: torch.device) -> Backend:
+    fast_bfloat16 = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    dtype = torch.float32 if device.type == "cpu" else torch.bfloat16 if fast_bfloat16 else torch.float16
+    return Local(load_weights(endpoint.model, dtype), temperature, device)

@@ -1,0 +1,63 @@
+"""What goes to a back end and what comes back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeAlias
+
+Part: TypeAlias = str | bytes
+"""Text, or a JPEG."""
+
+Choose: TypeAlias = Callable[[str, Sequence[str], str], str]
+"""From the reply so far, the texts that may come next and the fixed text after them, to the model's pick."""
+
+
+class Form(Protocol):
+    """The shape that a reply should have."""
+
+    @property
+    def schema(self) -> dict[str, Any] | None:
+        """For servers that can hold a reply to a JSON schema."""
+
+    def fill(self, choose: Choose) -> str:
+        """A valid reply, for models whose every token we pick."""
+
+
+@dataclass(frozen=True, repr=False)
+class Request:
+    """One turn from the user."""
+
+    prefix: tuple[Part, ...]
+    """The same in each call about one image, so that caches of the prompt hit."""
+    rest: tuple[Part, ...]
+    form: Form
+    seed: int = 0
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return self.prefix + self.rest
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cut_off: bool = False
+    blocked: str = ""
+    """The server's reason, if it held the reply back."""
+
+
+class Refusal(Exception):
+    """An error from a server, in one shape for every SDK."""
+
+    def __init__(self, status: int | None, detail: str, retry_after: str | None = None, final: bool = False) -> None:
+        """`status` is None if no answer came. `final` marks an error that waiting won't cure, whatever its status."""
+        super().__init__(detail)
+        self.status, self.retry_after, self.final = status, retry_after, final
+
+
+class Backend(Protocol):
+    def send(self, request: Request) -> Reply:
+        """One attempt. It raises `Refusal`, `TimeoutError` or a `CropperError`."""

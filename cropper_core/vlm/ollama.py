@@ -1,0 +1,101 @@
+"""Ollama, through its own API: only that one can set the context and forbid truncation."""
+
+from __future__ import annotations
+
+import re
+from base64 import b64encode
+from dataclasses import replace
+from typing import Any
+
+import requests
+
+from ..errors import VLMError
+from .endpoints import Endpoint, endpoints_file
+from .messages import Backend, Refusal, Reply, Request
+
+DEFAULT_URL = "http://127.0.0.1:11434"
+
+# Earlier versions ignore `truncate` and `shift`.
+_OLDEST = (0, 12, 6)
+
+
+class Ollama:
+    def __init__(self, endpoint: Endpoint, temperature: float | None) -> None:
+        self._endpoint = replace(endpoint, url=(endpoint.url or DEFAULT_URL).removesuffix("/v1"))
+        self._temperature, self._checked = temperature, False
+
+    def send(self, request: Request) -> Reply:
+        if not self._checked:
+            self._check()
+        endpoint = self._endpoint
+        options: dict[str, float] = {"num_ctx": endpoint.context, "num_predict": endpoint.max_tokens}
+        if self._temperature is not None:
+            options["temperature"] = self._temperature
+        body: dict[str, Any] = {"model": endpoint.model, "messages": _messages(request), "options": options}
+        body |= {"stream": False, "think": False, "truncate": False, "shift": False}
+        answer = self._call("chat", body | ({"format": request.form.schema} if request.form.schema else {}))
+        return Reply(
+            answer.get("message", {}).get("content") or "",
+            answer.get("prompt_eval_count", 0),
+            answer.get("eval_count", 0),
+            cut_off=answer.get("done_reason") == "length" or not answer.get("done", True),
+        )
+
+    def _check(self) -> None:
+        version, model = str(self._call("version").get("version")), self._endpoint.model
+        if tuple(map(int, re.findall(r"\d+", version))) < _OLDEST:
+            raise VLMError("Ollama {} cuts long prompts in silence. Update it to {}.{}.{}.".format(version, *_OLDEST))
+        if "vision" not in self._call("show", {"model": model}).get("capabilities", ["vision"]):
+            raise VLMError(f"Ollama's {model} can't see images. Choose a vision model.")
+        self._checked = True
+
+    def _call(self, path: str, body: dict[str, Any] | None = None) -> dict[str, Any]:
+        endpoint, key = self._endpoint, self._endpoint.key()
+        try:
+            with requests.Session() as session:
+                session.trust_env = not endpoint.on_this_machine
+                response = session.request(
+                    "POST" if body else "GET",
+                    f"{endpoint.url}/api/{path}",
+                    json=body,
+                    headers={"Authorization": f"Bearer {key}"} if key else {},
+                    timeout=endpoint.timeout,
+                    allow_redirects=False,
+                )
+        except requests.ReadTimeout:
+            raise TimeoutError from None
+        except requests.RequestException:
+            raise Refusal(None, f"no Ollama answers at {endpoint.url}") from None
+        try:
+            answer = dict(response.json())
+        except (ValueError, TypeError):
+            answer = {"error": response.text}
+        if response.status_code == 200 and "error" not in answer:
+            return answer
+        detail = str(answer.get("error", ""))
+        if re.search(r"exceeds? .*context|longer than the context", detail):
+            raise VLMError(
+                f"The prompt doesn't fit the {endpoint.context} tokens of context that Ollama has for "
+                f"{endpoint.model}, or the model's own limit. Use fewer examples, or raise context for "
+                f"[{endpoint.name}] in {endpoints_file()}."
+            )
+        if response.status_code == 404 and path != "version":
+            raise VLMError(f"Ollama has no model {endpoint.model!r}. Get it with `ollama pull`, or name another.")
+        raise Refusal(response.status_code, detail, response.headers.get("Retry-After"))
+
+
+def _messages(request: Request) -> list[dict[str, Any]]:
+    """Ollama puts a message's images before its text, so each image starts a message, to keep the order."""
+    messages: list[dict[str, Any]] = []
+    for part in request.parts:
+        if isinstance(part, bytes):
+            messages.append({"role": "user", "content": "", "images": [b64encode(part).decode()]})
+        elif messages:
+            messages[-1]["content"] += part
+        else:
+            messages.append({"role": "user", "content": part})
+    return messages
+
+
+def connect(endpoint: Endpoint, temperature: float | None, device: object) -> Backend:
+    return Ollama(endpoint, temperature)

@@ -1,0 +1,80 @@
+"""Tries a server again while that may help, and says what went wrong when it won't."""
+
+from __future__ import annotations
+
+import logging
+import random
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+
+from ..concurrency import pause, within
+from ..errors import VLMError
+from .endpoints import Endpoint, endpoints_file
+from .messages import Refusal, Reply
+
+ATTEMPTS = 4
+LONGEST_WAIT = 60
+
+_FIRST_WAIT = 0.5
+_PASSING = (None, 408, 429, 500, 502, 503, 504, 529)
+_LONGEST_DETAIL = 400
+
+logger = logging.getLogger(__name__)
+
+
+def persist(endpoint: Endpoint, send: Callable[[], Reply]) -> Reply:
+    for attempt in range(1, ATTEMPTS + 1):
+        try:
+            return within(endpoint.timeout, send)
+        except TimeoutError:
+            # The server may still be working on it, and charging for it, so it isn't asked again.
+            problem = f"gave no reply within {endpoint.timeout:g} s. Raise its timeout in {endpoints_file()}."
+            break
+        except Refusal as refusal:
+            problem, wait = _explained(refusal, endpoint), _seconds(refusal.retry_after)
+            if refusal.final or refusal.status not in _PASSING:
+                break
+        if wait is None:
+            wait = _FIRST_WAIT * 2 ** (attempt - 1) * random.uniform(1, 1.25)
+        if wait > LONGEST_WAIT:
+            problem += f" It asks to wait {wait:.0f} s."
+            break
+        if attempt == ATTEMPTS:
+            problem += f" It was tried {ATTEMPTS} times."
+            break
+        logger.info("Cropper: %r %s Trying again in %.1f s.", endpoint.name, problem, wait)
+        pause(wait)
+    # Raised out here, the error has no SDK's error attached, whose request holds the key.
+    raise VLMError(f"The VLM {endpoint.name!r} {problem}")
+
+
+def without_key(text: str, endpoint: Endpoint) -> str:
+    key = endpoint.key()
+    # Local servers are given stand-ins such as "x" or "1234", which are no secret and occur in replies.
+    return text.replace(key, "[key]") if len(key) >= 6 else text
+
+
+def _explained(refusal: Refusal, endpoint: Endpoint) -> str:
+    status, detail = refusal.status, " ".join(without_key(str(refusal), endpoint).split())[:_LONGEST_DETAIL].rstrip(".")
+    if status is None:
+        place = f" at {endpoint.url}" if endpoint.url else ""
+        return f"can't be reached{place} ({detail}). Check the connection, and that its server is running."
+    if status == 401:
+        # Servers quote part of a wrong key.
+        return "refused the key (HTTP 401). Check that it has the right one."
+    if 300 <= status < 400:
+        return f"redirects to another address (HTTP {status}), which isn't followed. Set its url to the final one."
+    hint = " Check the model's name, and the URL, which mostly ends in /v1." if status == 404 else ""
+    return f"gave an error (HTTP {status}): {detail}.{hint}"
+
+
+def _seconds(retry_after: str | None) -> float | None:
+    """Retry-After is a number of seconds or a date."""
+    if retry_after:
+        with suppress(ValueError):
+            return max(0.0, float(retry_after))
+        with suppress(ValueError):
+            return max(0.0, parsedate_to_datetime(retry_after).timestamp() - time.time())
+    return None

@@ -1,0 +1,62 @@
+"""Build Prompt"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from comfy_api.latest import io
+
+from ..cropper_core.method.notation import NOTATIONS
+from ..cropper_core.method.prompts import MAX_CANDIDATES, Prompt, Wording
+from . import stages
+from .sockets import METHOD_CATEGORY, ExamplesSocket, PromptSocket, instruction_input
+
+
+def _text_input(name: str, place: str) -> io.Input:
+    tooltip = f"The text {place}. $goal, $notation and $count are filled in. Empty restores the default."
+    return io.String.Input(name, default=getattr(Wording, name), multiline=True, optional=True, tooltip=tooltip)
+
+
+class BuildPrompt(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="CropperBuildPrompt",
+            display_name="Build Prompt",
+            category=METHOD_CATEGORY,
+            description="Lays out the examples and the image for the VLM, in the format for the task.",
+            search_aliases=["crop prompt", "crop instruction", "cropper"],
+            inputs=[
+                ExamplesSocket.Input("examples", tooltip="From Retrieve ICL."),
+                instruction_input(),
+                io.Int.Input(
+                    "candidates",
+                    default=Wording.candidates,
+                    min=1,
+                    max=MAX_CANDIDATES,
+                    optional=True,
+                    tooltip="Crops to ask for in each round, and to show again with their scores.",
+                ),
+                io.Combo.Input(
+                    "notation",
+                    list(NOTATIONS),
+                    optional=True,
+                    tooltip="json suits today's models. tuples is the paper's, from 0 to 1.",
+                ),
+                _text_input("opening", "before the examples"),
+                _text_input("first_ask", "that asks for the first crops"),
+                _text_input("later_ask", "that asks for better crops in each round"),
+            ],
+            outputs=[
+                PromptSocket.Output("prompt", tooltip="For VLM Propose."),
+                io.String.Output(
+                    "text", is_output_list=True, tooltip="Each image's first prompt, as the VLM reads it."
+                ),
+            ],
+        )
+
+    @classmethod
+    def execute(cls, examples: tuple[stages.Task, ...], **settings: Any) -> io.NodeOutput:
+        wording = Wording(**settings)
+        prompts = [stages.Prompted(task.batch_index, Prompt(task.query, task.examples, wording)) for task in examples]
+        return io.NodeOutput(tuple(prompts), [entry.prompt.text() for entry in prompts])

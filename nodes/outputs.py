@@ -1,0 +1,45 @@
+"""The outputs that the nodes which find crops have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from comfy_api.latest import io
+
+from ..cropper_core.cutting import apply_crop
+from ..cropper_core.masks import MaskLike
+from ..cropper_core.preview import draw_preview
+from . import host, values
+from .sockets import CropsSocket
+
+
+def crop_outputs() -> list[io.Output]:
+    return [
+        io.Image.Output("images", is_output_list=True, tooltip="The crops."),
+        io.Mask.Output("masks", is_output_list=True, tooltip="The mask under each crop."),
+        io.BoundingBox.Output("boxes", is_output_list=True, tooltip="Each crop, in pixels of its image."),
+        io.Float.Output("scores", is_output_list=True, tooltip="Higher is better, among crops of one image."),
+        io.Image.Output("preview", is_output_list=True, tooltip="Each image, small, with its boxes drawn."),
+        CropsSocket.Output("crops", tooltip="For Apply Crop, which repeats the crops on other images."),
+        io.String.Output(
+            "notes", tooltip="Says if a subject was cut, a crop enlarged or a round lost. Otherwise empty."
+        ),
+    ]
+
+
+def crop_values(
+    found: Sequence[values.ImageCrops], sources: Sequence[tuple[torch.Tensor, MaskLike | None]], node_id: str
+) -> list[Any]:
+    """Values for `crop_outputs`, from each entry's image and mask. The node shows a summary."""
+    images, masks, previews = [], [], []
+    for entry, (pixels, mask) in zip(found, sources, strict=True):
+        for crop in entry.crops:
+            images.append(apply_crop(pixels, crop)[None])
+            masks.append(values.cut_mask(mask, crop, images[-1]))
+        previews.append(values.as_image(draw_preview(pixels, [crop.box for crop in entry.crops])))
+    every, notes = [crop for entry in found for crop in entry.crops], values.describe_notes(found)
+    host.report(values.summarise(every), notes, node_id, values.usage_of(found))
+    boxes, scores = [crop.box._asdict() for crop in every], [crop.score for crop in every]
+    return [images, masks, boxes, scores, previews, tuple(found), notes]
