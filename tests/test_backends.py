@@ -243,7 +243,8 @@ def test_the_cache_is_bounded(monkeypatch):
     "text",
     [
         "[lab]\nurl = http://127.0.0.1:9/v1\nkey = a%b#c\ntimeout = 30",
-        '\ufeff; mine\r\n\r\n[ lab ]\r\n  URL: "http://127.0.0.1:9/v1/"\r\n\tKey=a%b#c  # secret\r\n timeout=30.0\r\nmodel=',
+        '\ufeff; mine\r\n\r\n[ lab ]\r\n  URL: "http://127.0.0.1:9/v1/"\r\n'
+        "\tKey=a%b#c  # secret\r\n timeout=30.0\r\nmodel=",
     ],
 )
 def test_the_endpoints_file_as_people_save_it(home, text):

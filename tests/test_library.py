@@ -49,7 +49,7 @@ def test_examples_come_by_cosine_and_crops_by_the_tasks_rule(folder, rider):
     assert free[0].source == "rider" and free[0].similarity > 0.99 > free[1].similarity > free[2].similarity
     assert free[0].ratings == (4.5, 4, 3.5, 3, 2)
     assert found(folder, rider, ratio="2:1")[0].boxes.tolist() == [[0, 0, 1, 0.56]]
-    assert found(folder, rider, ratio="2:3")[0].boxes.tolist() == [[0.2, 0, 0.76, 1]]
+    assert found(folder, rider, ratio="3:5")[0].boxes.tolist() == [[0.2, 0, 0.76, 1]]
     assert found(folder, rider, mask=Box(250, 0, 9, 9))[0].boxes.tolist() == [[0.5, 0, 1, 0.7]]
     assert found(folder, rider, mask=Box(90, 0, 9, 9))[0].subject.centre.tolist() == [0.125, 0.325]
     assert {example.source for example in found(folder, rider, unseen=True)} == {"hiker", "street"}
@@ -120,7 +120,7 @@ def test_a_library_is_not_mixed_with_other_files_or_encoders(folder, tmp_path):
         ("parts/*.jsonl", lambda text: text.split(b"\n", 1)[1], "one embedding for each"),
         ("parts/*.jsonl", lambda text: text.replace(b'"id":"', b'"id":"../'), "16 hexadecimal digits"),
         ("parts/*.jsonl", lambda text: text.replace(b"null,1]", b'null,"/a"]'), "damaged at parts"),
-        ("parts/*.jsonl", lambda text: text.replace(b"0.56", b"NaN"), "isn't a crop"),
+        ("parts/*.jsonl", lambda text: text.replace(b"0.76", b"NaN"), "isn't a crop"),
         ("thumbnails/*", lambda content: content[:200], "damaged at thumbnails/"),
     ],
 )

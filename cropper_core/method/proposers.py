@@ -24,7 +24,7 @@ MAX_ROUNDS = 50
 
 # A best crop that overlaps the one before by more than this hasn't moved.
 _SETTLED_IOU = 0.98
-_LOCAL_STEPS = (0.08, 0.04, 0.02)
+_LOCAL_STEPS = (0.06, 0.02)
 
 
 @dataclass(frozen=True)
@@ -95,8 +95,8 @@ class AskVLM(Refiner):
 class CarryOver(Refiner):
     def propose(self, space: CropSpace, rounds: Sequence[Round]) -> Proposal:
         if rounds:
-            step = _LOCAL_STEPS[(len(rounds) - 1) % len(_LOCAL_STEPS)]
-            return Proposal(neighbours(standings(rounds)[0][:1], space, step))
+            best = standings(rounds)[0][:1]
+            return Proposal(np.concatenate([neighbours(best, space, step, at_once=2) for step in _LOCAL_STEPS]))
         # Every example's best box comes before any example's second.
         by_rank = zip_longest(*(self._carried(example, space) for example in self.prompt.examples))
         boxes = np.array([box for box in chain(*by_rank) if box is not None])

@@ -57,11 +57,11 @@ def grid(image_size: Size, ratio: float | None) -> Edges:
     return placed(np.stack([column, row], axis=1) * (slack / np.maximum(gaps, 1))[layer], sides[layer])
 
 
-def neighbours(seeds: Edges, space: CropSpace, step: float) -> Edges:
-    """Boxes one `step` away from each seed, in every direction that the ratio leaves open."""
+def neighbours(seeds: Edges, space: CropSpace, step: float, at_once: int = 4) -> Edges:
+    """Boxes one `step` from each seed, each way that the ratio allows. Free-form, up to `at_once` edges move."""
     if space.ratio is None:
-        scale = frame(space.image_size)
-        return np.clip(seeds[:, None] + step * scale * _EDGE_MOVES, 0, scale).reshape(-1, 4)
+        scale, moves = frame(space.image_size), _EDGE_MOVES[np.count_nonzero(_EDGE_MOVES, axis=1) <= at_once]
+        return np.clip(seeds[:, None] + step * scale * moves, 0, scale).reshape(-1, 4)
     sides = sides_of(seeds)[:, None]
     centres = centres_of(seeds)[:, None] + step * sides * _SHIFTS_AND_ZOOMS[:, :2]
     sides = sides * (1 + 2 * step * _SHIFTS_AND_ZOOMS[:, 2:])

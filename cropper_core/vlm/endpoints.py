@@ -84,11 +84,13 @@ class Endpoint:
         """Empty if the endpoint needs none."""
         key = self.written_key.strip(" \t\r\n\"'")
         if not key and (self.key_variables or self.backend in ("gemini", "openai")):
-            variable = (
-                f"set {self.key_variables[-1]} and restart, or " if self.name in BUILT_IN and self.key_variables else ""
+            # The file's key_variable isn't quoted, since a key may have been pasted there.
+            usual = self.key_variables and self.key_variables == BACKENDS[self.backend].key_variables
+            remedy = f"Set {self.key_variables[-1]} and restart, or give" if usual else "Give"
+            raise VLMError(
+                f"The endpoint {self.name!r} has no key. {remedy} it a key in {endpoints_file()}, "
+                "or a key_variable that is set."
             )
-            remedy = f"{variable}give it a key or a key_variable that is set in {endpoints_file()}"
-            raise VLMError(f"The endpoint {self.name!r} has no key: {remedy}.")
         # An HTTP library would refuse it with a message that quotes it.
         if not re.fullmatch(r"[!-~]*", key):
             raise VLMError(f"The key of {self.name!r} holds a space or a character that no key has. Copy it again.")

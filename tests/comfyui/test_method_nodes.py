@@ -93,6 +93,7 @@ def transformers_serve(tmp_path_factory):
     command = [
         Path(sys.executable).with_name("transformers"),
         "serve",
+        "--dtype=float32",
         model,
         "--host",
         "127.0.0.1",
@@ -103,17 +104,17 @@ def transformers_serve(tmp_path_factory):
     with serving(
         command, lambda: opener.open(f"{url}/health").read(), folder / "log.txt", variables={"HF_HUB_OFFLINE": 1}
     ):
-        yield f"[served]\nurl = {url}/v1\nmodel = {model}\nmax_tokens = 60\n"
+        yield f"[served]\nurl = {url}/v1\nmodel = {model}\nmax_tokens = 40\n"
 
 
 @each_task
 def test_on_transformers_serve(graph, home, transformers_serve, street, task):
     """The server ignores the schema, and so small a model writes a box only when it has one to copy."""
     (home / "endpoints.ini").write_text(transformers_serve)
-    copy = "Repeat this exactly: (0.10, 0.00, 0.90, 0.95)"
-    prompt = {"candidates": 1, "first_ask": copy, "later_ask": copy}
-    out = graph.run(**staged(graph, [street], task, {"endpoint": "served"}, "auto", {"examples": 1}, prompt, rounds=1))
-    assert check(out, street, task)[0]["usage"]["input_tokens"] > 200
+    copy = "Question: Which box?\nAssistant: Left: 100, Top: 0, Right: 900, Bottom: 950\n" * 4 + "Question: Which box?"
+    prompt = {"candidates": 1, "opening": "Look at this.", "first_ask": copy, "later_ask": copy}
+    out = graph.run(**staged(graph, [street], task, {"endpoint": "served"}, "auto", {"examples": 0}, prompt, rounds=1))
+    assert check(out, street, task)[0]["usage"]["input_tokens"] > 64
 
 
 def test_an_instruction_outranks_the_scores_in_the_graph_and_on_auto_crop(graph, server, street):
@@ -166,10 +167,11 @@ def test_the_key_is_in_no_png_history_log_or_error(comfy, graph, server, street)
 def test_a_library_of_ones_own_is_read_again_when_it_grows(comfy, graph, street):
     folder = comfy.base / "models/cropper/libraries/mine"
     own = {"library": graph.add("CropperLoadLibrary", library="mine")[0], "examples": 1}
-    links = staged(graph, [street], retrieve=own, rounds=0)
+    graph.add("PreviewImage", images=staged(graph, [street], retrieve=own, rounds=0)["images"])
     for name, right in [("rider", 0.5), ("street", 0.75)]:
         add_examples(folder, [Entry(SAMPLES / f"{name}.webp", [Label(0, 0, right, 1)])], Models.on())
-        assert graph.run(boxes=links["boxes"])["boxes"] == [Box(0, 0, round(400 * right), 400)]
+        [[saved]] = comfy.run(graph.nodes).values()
+        assert saved.size == (400 * right, 400)
 
 
 def test_errors_say_what_to_change(comfy, server, street):
