@@ -40,6 +40,9 @@ def main(path: str) -> None:
             for kind, image in (("array", np.array(photo)), ("PIL image", photo), ("JPEG file", file)):
                 report(f"{size} Python, {kind}", partial(crop, image, "9:16"))
             report(f"{size} command, cold, saving", partial(command, "crop", file, "--ratio", "9:16", "--out", folder))
+            report(f"{size} Python, array, the method", partial(crop, np.array(photo), "9:16", vlm="none"))
+            method = partial(command, "crop", file, "--ratio", "9:16", "--vlm", "none", "--out", folder)
+            report(f"{size} command, the method", method)
 
 
 if __name__ == "__main__":

@@ -39,10 +39,15 @@ def pause(seconds: float) -> None:
 def in_flight(
     work: Callable[[Item], Result], items: Iterable[Item], count: int, poll: Callable[[], None] = checkpoint
 ) -> Generator[Result, None, None]:
-    """`work` of each item, in order, with up to `count` under way.
+    """`work` of each item, in order, with up to `count` under way. 0 saves quick work the threads' cost.
 
     `poll` is called many times a second on the caller's thread, and may raise to cancel.
     """
+    if not count:
+        for item in items:
+            poll()
+            yield work(item)
+        return
     abandoned, waiting = Event(), iter(items)
     started: deque[Future[Result]] = deque()
 

@@ -40,7 +40,10 @@ class Encoder:
     @classmethod
     def load(cls, name: str, device: torch.device, folders: Iterable[str] = ()) -> Encoder:
         """`name` is an open_clip architecture and its weights, like "ViT-B-16/laion2b_s34b_b88k"."""
-        import open_clip
+        try:
+            import open_clip
+        except ImportError as error:
+            raise ModelError(f"Can't import open_clip ({error}). Install the pack's requirements.txt.") from error
 
         architecture, _, weights = name.partition("/")
         # Workflows and libraries name the encoder, and open_clip would also take a path or any hub repository.

@@ -40,7 +40,7 @@ class Engine(Protocol):
 
     @property
     def in_flight(self) -> int:
-        """How many images are worth working on at once."""
+        """How many images are worth working on at once, on other threads."""
 
     def open(self, pixels: torch.Tensor) -> Cropper: ...
 
@@ -48,7 +48,7 @@ class Engine(Protocol):
 @dataclass(frozen=True)
 class DenseEngine:
     scorer: Scorer
-    in_flight: int = 1
+    in_flight: int = 0
 
     def open(self, pixels: torch.Tensor) -> Cropper:
         look = self.scorer.look(pixels)

@@ -99,7 +99,8 @@ def _crops(
 
     def rank(job: tuple[int, values.ImageCrops]) -> tuple[int, values.ImageCrops]:
         index, entry = job
-        crops = rescored(entry.crops, models.scorer(scoring).look(images[index]), count)
-        return index, replace(entry, crops=crops, scoring=scoring)
+        look = entry.look(images[index], scoring, models)
+        crops = rescored(entry.crops, look, count)
+        return index, replace(entry, crops=crops, scoring=scoring, seen=(images[index], look))
 
     return host.run_each(rank, values.entries_for(found, len(images)))

@@ -77,8 +77,10 @@ class AutoCrop(io.ComfyNode):
             vlm=vlm,
             instruction=instruction,
         )
-        models = host.models()
-        engines = {key: _engine(models, *key) for key in dict.fromkeys(job[-2:] for job in jobs)}
+        models, keys = host.models(), list(dict.fromkeys(job[-2:] for job in jobs))
+        engines = dict(
+            zip(keys, host.run_each(lambda key: _engine(models, *key), keys, quick=not any(vlm)), strict=True)
+        )
         opened = lru_cache(maxsize=1)(lambda index, key: engines[key].open(sources[index]))
 
         def find(job: tuple[Any, ...]) -> tuple[values.ImageCrops, tuple[torch.Tensor, MaskLike | None]]:
@@ -88,7 +90,7 @@ class AutoCrop(io.ComfyNode):
             [crops] = opened(index, job[-2:])([wanted], count)
             return values.ImageCrops(index, crops), (sources[index], wanted.keep if own_mask is None else own_mask)
 
-        found, pictures = zip(*host.run_each(find, jobs, vlm), strict=True)
+        found, pictures = zip(*host.run_each(find, jobs, vlm, quick=True), strict=True)
         return io.NodeOutput(*crop_values(found, pictures, cls.hidden.unique_id))
 
 

@@ -50,10 +50,15 @@ def libraries() -> dict[str, Path]:
     return {STARTER_NAME: STARTER} | {path.parent.name: path.parent for path in manifests}
 
 
-def run_each(work: Callable[[Item], Result], items: Sequence[Item], vlms: Sequence[VLM | None] = ()) -> list[Result]:
-    """With a progress bar, a prompt Cancel, and as many items under way as the VLMs allow."""
+def run_each(
+    work: Callable[[Item], Result], items: Sequence[Item], vlms: Sequence[VLM | None] = (), quick: bool = False
+) -> list[Result]:
+    """With a progress bar, a prompt Cancel, and as many items under way as the VLMs allow.
+
+    `quick` work with no VLM stays on this thread, and can be cancelled only between items.
+    """
     progress, results = ProgressBar(len(items)), []
-    count = min((vlm.endpoint.in_flight for vlm in vlms if vlm), default=1)
+    count = min((vlm.endpoint.in_flight for vlm in vlms if vlm), default=0 if quick else 1)
     with _making_room(vlms):
         for result in in_flight(work, items, count, model_management.throw_exception_if_processing_interrupted):
             results.append(result)
@@ -87,4 +92,6 @@ def report(summary: str, notes: str, node_id: str, usage: Usage | None = None) -
         logger.warning("Cropper: %s", notes)
     if usage:
         logger.info("Cropper: %s", usage)
-    PromptServer.instance.send_progress_text((notes or summary) + (f"\n{usage}" if usage else ""), node_id)
+    # The frontend shows this as HTML, and a note can quote a VLM.
+    text = (notes or summary).replace("<", "\N{FULLWIDTH LESS-THAN SIGN}")
+    PromptServer.instance.send_progress_text(f"{text}\n{usage}" if usage else text, node_id)

@@ -11,11 +11,10 @@ from comfy_api.latest import io
 
 from ..cropper_core.errors import InputError
 from ..cropper_core.geometry import IDENTICAL_IOU
-from ..cropper_core.method.pictures import rounds_strip, trace_records
+from ..cropper_core.method.pictures import query_preview, rounds_strip, trace_records
 from ..cropper_core.method.prompts import MAX_CANDIDATES
 from ..cropper_core.method.proposers import MAX_ROUNDS, Schedule, refiner
 from ..cropper_core.pipeline import search
-from ..cropper_core.preview import draw_preview
 from ..cropper_core.proposers import resumed
 from ..cropper_core.vlm.client import VLM
 from . import host, stages, values
@@ -50,8 +49,9 @@ class VLMPropose(io.ComfyNode):
 
         def propose(entry: stages.Prompted) -> values.ImageCrops:
             query, proposer = entry.prompt.query, refiner(entry.prompt, vlm, Schedule(rounds=0))
-            crops = search(ranker.look(query.pixels), query.constraints, MAX_CANDIDATES, proposer, None, IDENTICAL_IOU)
-            return values.ImageCrops(entry.batch_index, crops, replace(entry, vlm=vlm))
+            look = ranker.look(query.pixels)
+            crops = search(look, query.constraints, MAX_CANDIDATES, proposer, max_iou=IDENTICAL_IOU)
+            return values.ImageCrops(entry.batch_index, crops, replace(entry, vlm=vlm), seen=(query.pixels, look))
 
         found = host.run_each(propose, prompt, [vlm])
         summary = f"{sum(len(entry.crops) for entry in found)} candidates" + (
@@ -59,7 +59,7 @@ class VLMPropose(io.ComfyNode):
         )
         host.report(summary, values.describe_notes(found), cls.hidden.unique_id, values.usage_of(found))
         previews = [
-            values.as_image(draw_preview(asked.prompt.query.pixels, [crop.box for crop in entry.crops]))
+            values.as_image(query_preview(asked.prompt.query, [crop.box for crop in entry.crops]))
             for asked, entry in zip(prompt, found, strict=True)
         ]
         return io.NodeOutput(tuple(found), previews, [entry.crops.trace[0].proposal.reply or "" for entry in found])
@@ -117,17 +117,14 @@ class RefineLoop(io.ComfyNode):
         origins = [entry.origin for entry in entries if entry.origin]
         if len(origins) < len(entries):
             raise InputError("Refine Loop goes on from VLM Propose's crops, and these came from another node.")
-        scorers = {entry.scoring: models.scorer(entry.scoring) for entry in entries}
 
         def refine(job: tuple[Any, ...]) -> values.ImageCrops:
             entry, more, waiting, count = job
             earlier = [turn.proposal for turn in entry.crops.trace if not turn.proposal.failure]
             prompt, schedule = entry.origin.prompt, Schedule(min(len(earlier) - 1 + more, MAX_ROUNDS), waiting)
-            look, proposer = (
-                scorers[entry.scoring].look(prompt.query.pixels),
-                refiner(prompt, entry.origin.vlm, schedule),
-            )
-            return replace(entry, crops=search(look, prompt.query.constraints, count, resumed(earlier, proposer)))
+            proposer = resumed(earlier, refiner(prompt, entry.origin.vlm, schedule))
+            look = entry.look(prompt.query.pixels, entry.scoring, models)
+            return replace(entry, crops=search(look, prompt.query.constraints, count, proposer))
 
         jobs = values.paired(crops=entries, rounds=rounds, patience=patience, top=top)
         found = host.run_each(refine, jobs, [origin.vlm for origin in origins])
@@ -135,8 +132,8 @@ class RefineLoop(io.ComfyNode):
         return io.NodeOutput(
             *crop_values(found, [(query.pixels, query.constraints.keep) for query in queries], cls.hidden.unique_id),
             [
-                values.as_image(rounds_strip(x.pixels, entry.crops.trace))
-                for x, entry in zip(queries, found, strict=True)
+                values.as_image(rounds_strip(query, entry.crops.trace))
+                for query, entry in zip(queries, found, strict=True)
             ],
             [json.dumps(trace_records(entry.crops.trace)) for entry in found],
         )

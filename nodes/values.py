@@ -15,9 +15,10 @@ from ..cropper_core.constraints import Constraints
 from ..cropper_core.cutting import apply_crop, size_for
 from ..cropper_core.errors import ConstraintError, InputError
 from ..cropper_core.images import resampled, size_of
-from ..cropper_core.loading import Scoring
+from ..cropper_core.loading import Models, Scoring
 from ..cropper_core.masks import MaskLike
 from ..cropper_core.results import Crop, Crops, Usage
+from ..cropper_core.scorers import Look
 from .stages import Item, Prompted
 
 CUSTOM = "custom"
@@ -35,6 +36,12 @@ class ImageCrops:
     origin: Prompted | None = None
     """The prompt and the VLM that proposed them, if they can be refined."""
     scoring: Scoring = field(default_factory=Scoring)
+    seen: tuple[torch.Tensor, Look] | None = field(default=None, repr=False, compare=False)
+    """The image that was scored, and the look at it, which the next stage can use again."""
+
+    def look(self, pixels: torch.Tensor, scoring: Scoring, models: Models) -> Look:
+        same = self.seen and scoring == self.scoring and pixels.is_set_to(self.seen[0])
+        return self.seen[1] if self.seen and same else models.scorer(scoring).look(pixels)
 
 
 def each_image(batches: Sequence[torch.Tensor] | None) -> list[torch.Tensor]:

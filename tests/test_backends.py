@@ -9,7 +9,7 @@ from threading import Barrier
 import google.auth
 import pytest
 import torch
-from comfy_server import free_port
+from comfy_server import free_port, wait_for
 from google.oauth2.credentials import Credentials
 from vlm_server import BACKENDS, KEY, Raw, Say, boxes, scripted_server, set_up_endpoints
 
@@ -33,6 +33,15 @@ each_backend = pytest.mark.parametrize("backend", BACKENDS)
 def ask(name, url=None, model=None, **settings):
     vlm = VLM(chosen_endpoint(name, url, model), torch.device("cpu"), **settings)
     return vlm.ask(REQUEST, lambda reply: read_boxes(reply, JSON)[0], 2)
+
+
+def cancel_once_asked(server):
+    def poll():
+        if server.calls:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        list(in_flight(ask, ["compatible"] * 3, 1, poll))
 
 
 @pytest.fixture
@@ -151,14 +160,16 @@ def test_a_slow_server_and_a_missing_one(server, home, waits, backend):
 @pytest.mark.parametrize("step", [Say(GOOD, after=60), Raw(429, headers={"Retry-After": 50})])
 def test_cancel_leaves_a_call_or_a_wait(server, step):
     server.script = [step]
-
-    def poll():
-        if server.calls:
-            raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        list(in_flight(ask, ["compatible"] * 3, 1, poll))
+    cancel_once_asked(server)
     assert len(server.calls) == 1
+
+
+def test_a_reply_that_comes_after_cancel_is_not_paid_for_again(server, home):
+    server.script = [Say(GOOD, after=600)]
+    cancel_once_asked(server)
+    server.closing.set()
+    wait_for(lambda: list(home.glob("replies/*.txt")))
+    assert ask("compatible").usage == Usage(cached_replies=1)
 
 
 def test_jobs_overlap_up_to_the_limit_and_keep_their_order():

@@ -6,7 +6,9 @@ from hashlib import sha256
 
 import numpy as np
 import pytest
-from pictures import SAMPLES
+from pictures import SAMPLES, mask_of
+from PIL import Image
+from safetensors.numpy import save_file
 from vlm_server import Handler, Raw, scripted_server
 
 from cropper_core import Box, InputError, LibraryError, ModelError, crop
@@ -171,3 +173,18 @@ def test_a_download_is_kept_only_with_the_pinned_hash(home, monkeypatch):
             file.read()
         assert file.on_disk() is None and file.read() == b"weights"
     assert file.read() == b"weights"
+
+
+def test_format_1_opens(tmp_path, street):
+    """Written out here, so that it stays format 1 whatever the writer becomes."""
+    for name in ("parts", "thumbnails", "masks"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "library.json").write_text('{"format": 1, "encoder": "ViT-B-32-quickgelu/openai"}')
+    labels = "[[0,0,0.5,1,4.2,null,null],[0,0.1,1,0.6,null,2,null],[0.2,0,1,1,null,null,0]]"
+    line = f'{{"id":"0123456789abcdef","source":"a","licence":"MIT","labels":{labels}}}\r\n'
+    (tmp_path / "parts/a.jsonl").write_bytes(line.encode())
+    save_file({"embeddings": np.eye(1, 512, dtype=np.float16)}, tmp_path / "parts/a.safetensors")
+    street.save(tmp_path / "thumbnails/0123456789abcdef.jpg")
+    Image.fromarray(mask_of(street.size, RIGHT)).save(tmp_path / "masks/0123456789abcdef-0.png")
+    shown = [found(tmp_path, street, **task)[0].boxes.tolist() for task in ({}, {"ratio": 2}, {"mask": LEFT})]
+    assert shown == [[[0, 0, 0.5, 1]], [[0, 0.1, 1, 0.6]], [[0.2, 0, 1, 1]]]

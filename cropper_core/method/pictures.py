@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any
 
-import torch
 from PIL import Image
 
 from ..geometry import Box, first_distinct, frame
-from ..images import as_pixels, size_of, small_copy
+from ..images import as_pixels, size_of
+from ..library.folder import THUMBNAIL_SIDE
 from ..preview import draw_preview, tiled
 from ..results import Round, standings
-from .retrieval import Retrieved
+from .retrieval import Query, Retrieved
 
 _TILE, _COLUMNS, _MOST_BOXES = 256, 5, 5
 
@@ -30,16 +30,21 @@ def examples_sheet(examples: Sequence[Retrieved]) -> Image.Image:
     return tiled(tiles, _TILE, _COLUMNS)
 
 
-def rounds_strip(pixels: torch.Tensor, trace: Sequence[Round]) -> Image.Image:
+def query_preview(query: Query, boxes: Iterable[Box], side: int = THUMBNAIL_SIDE) -> Image.Image:
+    """Drawn on the query's small copy, since shrinking a large image again is slow."""
+    small = dict.fromkeys(box.rescaled(size_of(query.pixels), query.picture.size) for box in boxes)
+    return draw_preview(as_pixels(query.picture), list(small), side=side)
+
+
+def rounds_strip(query: Query, trace: Sequence[Round]) -> Image.Image:
     """A tile per round: the best crop so far in yellow, and that round's best others in white."""
-    small, tiles = as_pixels(small_copy(pixels, _TILE)), []
+    tiles = []
     for number, turn in enumerate(trace):
         leaders, scores = standings(trace[: number + 1])
         own = standings([turn])[0]
         edges = [leaders[0], *own[first_distinct(own, _MOST_BOXES)]]
-        boxes = dict.fromkeys(Box.from_edges(box).rescaled(size_of(pixels), size_of(small)) for box in edges)
         caption = f"Round {number}: best {scores[0]:.3f}" + " (failed)" * bool(turn.proposal.failure)
-        tiles.append((draw_preview(small, list(boxes), side=_TILE), caption))
+        tiles.append((query_preview(query, map(Box.from_edges, edges), _TILE), caption))
     return tiled(tiles, _TILE, len(tiles))
 
 

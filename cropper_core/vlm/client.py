@@ -92,7 +92,16 @@ class VLM:
         if (text := cache.recall(key)) is not None and len(found := read(text)):
             return Answer(found, text, Usage(cached_replies=1))
         backend, request = self.backend(), replace(request, seed=int(key[:12], 16))
-        reply = backend.send(request) if self.in_process else persist(self.endpoint, lambda: backend.send(request))
+
+        def attempt() -> Answer[Found]:
+            # One step, so that a reply which comes after its job was abandoned is cached all the same.
+            return self._accepted(key, request, backend.send(request), read, wanted)
+
+        return attempt() if self.in_process else persist(self.endpoint, attempt)
+
+    def _accepted(
+        self, key: str, request: Request, reply: Reply, read: Callable[[str], Found], wanted: int
+    ) -> Answer[Found]:
         reply = replace(
             reply, text=without_key(reply.text, self.endpoint), blocked=without_key(reply.blocked, self.endpoint)
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from base64 import b64encode
+from dataclasses import replace
 from typing import Any
 
 import openai
@@ -58,9 +59,10 @@ class Chat:
             raise Refusal(error.status_code, detail, wait, final) from None
         except ValueError:
             raise Refusal(200, "its answer isn't JSON") from None
-        if getattr(completion, "system_fingerprint", None) == "fp_ollama" and self._endpoint.url:
+        if getattr(completion, "system_fingerprint", None) == "fp_ollama":
             # This API of Ollama's drops what doesn't fit without a word, so the reply can't be trusted.
-            self._native = ollama.Ollama(self._endpoint, self._temperature)
+            url = str(self._client.base_url).rstrip("/")
+            self._native = ollama.Ollama(replace(self._endpoint, url=url), self._temperature)
             return self.send(request)
         return _reply(completion)
 

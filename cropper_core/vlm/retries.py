@@ -9,10 +9,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 
-from ..concurrency import pause, within
+from ..concurrency import Result, pause, within
 from ..errors import VLMError
 from .endpoints import Endpoint, endpoints_file
-from .messages import Refusal, Reply
+from .messages import Refusal
 
 ATTEMPTS = 4
 LONGEST_WAIT = 60
@@ -24,7 +24,7 @@ _LONGEST_DETAIL = 400
 logger = logging.getLogger(__name__)
 
 
-def persist(endpoint: Endpoint, send: Callable[[], Reply]) -> Reply:
+def persist(endpoint: Endpoint, send: Callable[[], Result]) -> Result:
     for attempt in range(1, ATTEMPTS + 1):
         try:
             return within(endpoint.timeout, send)
