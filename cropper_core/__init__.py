@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from .geometry import Box
     from .results import Crop, Crops
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Box",
