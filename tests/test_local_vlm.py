@@ -27,7 +27,7 @@ def smol():
 
 @pytest.fixture(scope="module")
 def tiny_qwen():
-    tokenizer = transformers.AutoTokenizer.from_pretrained(SMOL)
+    tokenizer = transformers.Qwen2TokenizerFast.from_pretrained(SMOL)
     names = ["image_pad", "video_pad", "vision_start", "vision_end"]
     tokenizer.add_tokens([f"<|{name}|>" for name in names], special_tokens=True)
     tokenizer.image_token = "<|image_pad|>"
