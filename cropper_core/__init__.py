@@ -5,7 +5,16 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .errors import ConstraintError, CropperError, InputError, LibraryError, ModelError, ReplyError, VLMError
+from .errors import (
+    ConstraintError,
+    CropperError,
+    InputError,
+    LibraryError,
+    ModelError,
+    ReplyError,
+    RequestError,
+    VLMError,
+)
 
 if TYPE_CHECKING:
     from .api import crop, crop_formats, score
@@ -25,6 +34,7 @@ __all__ = [
     "LibraryError",
     "ModelError",
     "ReplyError",
+    "RequestError",
     "VLMError",
     "apply_crop",
     "crop",

@@ -39,6 +39,9 @@ class Engine(Protocol):
     def scorer(self) -> Scorer: ...
 
     @property
+    def vlm(self) -> VLM | None: ...
+
+    @property
     def in_flight(self) -> int:
         """How many images are worth working on at once, on other threads."""
 
@@ -49,6 +52,7 @@ class Engine(Protocol):
 class DenseEngine:
     scorer: Scorer
     in_flight: int = 0
+    vlm: None = None
 
     def open(self, pixels: torch.Tensor) -> Cropper:
         look = self.scorer.look(pixels)

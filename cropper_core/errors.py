@@ -25,5 +25,9 @@ class VLMError(CropperError):
     """A vision-language model isn't set up, can't be reached, or refuses the request."""
 
 
-class ReplyError(VLMError):
+class RequestError(VLMError):
+    """One request timed out or was rejected. Others may still work."""
+
+
+class ReplyError(RequestError):
     """The model answered, but the reply was blocked, empty, cut off or not understood."""

@@ -88,7 +88,8 @@ def _wholes(images: list[torch.Tensor], scoring: Scoring, count: int | None) -> 
     ranked = []
     for index in np.argsort(-scores, kind="stable")[:count].tolist():
         size = size_of(images[index])
-        ranked.append((index, values.ImageCrops(index, Crops([Crop(Box(0, 0, *size), float(scores[index]), size)]))))
+        whole = Crops([Crop(Box(0, 0, *size), float(scores[index]), size)])
+        ranked.append((index, values.ImageCrops(index, whole, batch_size=len(images))))
     return ranked
 
 

@@ -18,11 +18,11 @@ from ..cropper_core.masks import MaskLike
 from ..cropper_core.method.settings import Method
 from ..cropper_core.vlm.client import VLM
 from . import host, values
-from .outputs import crop_outputs, crop_values
+from .outputs import RetriesLostRounds, crop_outputs, crop_values
 from .sockets import CATEGORY, VLMSocket, instruction_input, ratio_inputs, subject_inputs, top_input
 
 
-class AutoCrop(io.ComfyNode):
+class AutoCrop(RetriesLostRounds, io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return io.Schema(

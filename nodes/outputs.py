@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +14,18 @@ from ..cropper_core.masks import MaskLike
 from ..cropper_core.preview import draw_preview
 from . import host, values
 from .sockets import CropsSocket
+
+_lost_rounds: Counter[str] = Counter()
+
+
+class RetriesLostRounds:
+    """For a node whose result, when a round has failed, mustn't be served from ComfyUI's cache."""
+
+    hidden: Any
+
+    @classmethod
+    def fingerprint_inputs(cls, **inputs: object) -> int:
+        return _lost_rounds[cls.hidden.unique_id]
 
 
 def crop_outputs() -> list[io.Output]:
@@ -39,6 +52,7 @@ def crop_values(
             images.append(apply_crop(pixels, crop)[None])
             masks.append(values.cut_mask(mask, crop, images[-1]))
         previews.append(values.as_image(draw_preview(pixels, [crop.box for crop in entry.crops])))
+    _lost_rounds[node_id] += any(turn.proposal.failure for entry in found for turn in entry.crops.trace)
     every, notes = [crop for entry in found for crop in entry.crops], values.describe_notes(found)
     host.report(values.summarise(every), notes, node_id, values.usage_of(found))
     boxes, scores = [crop.box._asdict() for crop in every], [crop.score for crop in every]

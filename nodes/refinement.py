@@ -18,7 +18,7 @@ from ..cropper_core.pipeline import search
 from ..cropper_core.proposers import resumed
 from ..cropper_core.vlm.client import VLM
 from . import host, stages, values
-from .outputs import crop_outputs, crop_values
+from .outputs import RetriesLostRounds, crop_outputs, crop_values
 from .sockets import METHOD_CATEGORY, CropsSocket, PromptSocket, VLMSocket, top_input
 
 
@@ -65,7 +65,7 @@ class VLMPropose(io.ComfyNode):
         return io.NodeOutput(tuple(found), previews, [entry.crops.trace[0].proposal.reply or "" for entry in found])
 
 
-class RefineLoop(io.ComfyNode):
+class RefineLoop(RetriesLostRounds, io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return io.Schema(

@@ -36,6 +36,8 @@ class ImageCrops:
     origin: Prompted | None = None
     """The prompt and the VLM that proposed them, if they can be refined."""
     scoring: Scoring = field(default_factory=Scoring)
+    batch_size: int | None = None
+    """Given where some of the batch was left out."""
     seen: tuple[torch.Tensor, Look] | None = field(default=None, repr=False, compare=False)
     """The image that was scored, and the look at it, which the next stage can use again."""
 
@@ -121,6 +123,8 @@ def combined(own: Constraints, linked: Constraints | None, node: str) -> Constra
 
 def entries_for(found: Sequence[ImageCrops], count: int) -> list[tuple[int, ImageCrops]]:
     """Which of `count` images or masks each entry applies to."""
+    if all(entry.batch_size == count for entry in found):
+        return [(entry.batch_index, entry) for entry in found]
     by_source: dict[int, list[ImageCrops]] = defaultdict(list)
     for entry in found:
         by_source[entry.batch_index].append(entry)

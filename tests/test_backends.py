@@ -85,6 +85,7 @@ def test_vertex_signs_in_with_googles_credentials(server, home, monkeypatch):
     [
         (Say(" "), "empty reply"),
         (Say(GOOD[:-12], "length"), "was cut off"),
+        (Say(f"Okay, example 1 has {GOOD}, so I", "length"), "was cut off"),
         (Say("A woman in a street."), "no usable box: 'A woman"),
         (Say(boxes((0, 0, 0, 0))), "no usable box"),
         (Say(GOOD + " " * 100_000), "over 100000 characters"),
@@ -102,6 +103,28 @@ def test_a_blocked_reply(server, backend, finish):
     server.script = [Say("", finish)]
     with pytest.raises(ReplyError, match=r"blocked the request \((SAFETY|content filter)\)"):
         ask(backend)
+
+
+def test_errors_inside_an_answer(server, waits):
+    server.script = [
+        Raw(200, {"error": {"code": 429}}),
+        Raw(400, {"error": {"code": "content_filter", "message": "No"}}),
+    ]
+    with pytest.raises(ReplyError, match=r"blocked the request \(No\)"):
+        ask("compatible")
+    server.script = [Raw(200, {"message": None})]
+    with pytest.raises(ReplyError, match="empty reply"):
+        ask("ollama")
+
+
+def test_the_sdks_url_variables_go_only_with_the_sdks_own_key(home, monkeypatch):
+    for name, value in [("OPENAI_BASE_URL", "http://127.0.0.1:9"), ("GOOGLE_GEMINI_BASE_URL", "http://127.0.0.1:9")]:
+        monkeypatch.setenv(name, value)
+    assert endpoints()["openai"].url == endpoints()["gemini"].url == "http://127.0.0.1:9"
+    (home / "endpoints.ini").write_text(f"[openai]\nkey = {KEY}\n[gemini]\nkey = {KEY}")
+    # The clients are only built. Nothing is sent.
+    chat, gemini = (VLM(chosen_endpoint(name), torch.device("cpu")).backend()._client for name in ("openai", "gemini"))
+    assert chat.base_url.host == "api.openai.com" and "googleapis.com" in gemini._api_client._http_options.base_url
 
 
 def test_a_reply_that_runs_on_past_its_boxes_is_used(server):
@@ -218,9 +241,10 @@ def test_openais_secrets_do_not_follow_another_url(server, home, monkeypatch):
             ask(name)
 
 
-def test_a_server_with_no_schemas_is_asked_without(server):
-    server.script = [Raw(400, {"error": {"message": "response_format is not supported"}}), GOOD]
-    assert len(ask("compatible").found) == 2 and "response_format" not in server.calls[1].body
+@pytest.mark.parametrize("backend", ["gemini", "compatible"])
+def test_a_server_with_no_schemas_is_asked_without(server, backend):
+    server.script = [Raw(400, {"error": {"code": 400, "message": "JSON mode is not enabled"}}), GOOD]
+    assert len(ask(backend).found) == 2 and ["maximum" in str(call.body) for call in server.calls] == [True, False]
 
 
 def test_ollama_is_never_allowed_to_truncate(server):

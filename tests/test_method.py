@@ -185,6 +185,21 @@ def test_the_command_goes_on_after_a_bad_reply(server, tmp_path, capsys):
     assert server.calls[0].body["model"] == "mine"
 
 
+def test_the_command_goes_on_after_one_rejection_but_not_three(server, tmp_path, capsys):
+    for number in range(7):
+        Image.new("RGB", (40 + number, 40)).save(tmp_path / f"{number}.png")
+    server.script = [Raw(400), boxes(WHOLE), Raw(413)]
+    assert main(["crop", str(tmp_path), "--vlm", "ollama", "--rounds", "0", "--json"]) == 1
+    out, err = capsys.readouterr()
+    assert json.loads(out)["image"].endswith("1.png") and "0.png: The VLM" in err and "3 images in a row" in err
+    assert len(server.calls) == 5
+
+
+def test_a_recap_of_the_last_round_does_not_crowd_out_new_crops(server, street):
+    server.script = ["(4, 0, 0.1, 0.7, 0.8)", "(4, 0.00, 0.10, 0.70, 0.80) scored low, so (5, 0, 0, 1, 1)"]
+    assert crop(street, vlm="compatible", preset="paper", rounds=1, candidates=1)[0].box == pixels_of(WHOLE)
+
+
 def test_the_ablations_run_in_one_command_and_pay_once_per_prompt(laion, server, data, capsys):
     Image.open(SAMPLES / "rider.webp").save(data / "gaicd/images/train/2.jpg")
     best, poor = (50, 33, 950, 967), (0, 0, 400, 400)

@@ -33,6 +33,18 @@ notations = st.one_of(
         "(4.79,100,200,700,900)",
         "[10%, 20%, 70%, 90%]",
         "**left**: 100, **top**: 200, **right**: 700, **bottom**: 900.",
+        'The crop [400, 0, 1000, 1000] is bad. As {"crops": [...]}: {"crops": [[100, 200, 700, 900]]}',
+        "[THINK](0, 0, 1, 1)[/THINK] (0.1, 0.2, 0.7, 0.9)",
+        '{"left": 10, "top": 20, "right": 70, "bottom": 90}',
+        "**box_2d**: [[200, 100, 900, 700]]",
+        "[ymin, xmin, ymax, xmax] = [200, 100, 900, 700]",
+        "(x, y, width, height): (100, 200, 600, 700)",
+        "Image width: 1000, height: 1000. x: 100, y: 200, width: 600, height: 700",
+        "My top 1: left 100, top 200, right 700, bottom 900. The top 3 rows go.",
+        "<|box_start|>(100,200),(700,900)<|box_end|>",
+        "| # | left | top | right | bottom |\n|---|\n| 1 | 100 | 200 | 700 | 900 |",
+        "4.5, 0.10, 0.20, 0.70, 0.90",
+        "(rating: 4.5, 0.1, 0.2, 0.7, 0.9)",
         "<think>Perhaps (0, 0, 1, 1)?</think> (0.1, 0.2, 0.7, 0.9)",
         "(0, 0, 0, 0), (0.9, 0.9, 0.1, 0.1), (0, 0, 1920, 1080), (0.1, 0.2, 0.7, 0.9)",
         '[{"left": 100, "top": 200, "right": 700, "bottom": 900}, {"left": 1, "top": 2, "right": 700, "bottom": 90',
@@ -45,6 +57,8 @@ def test_replies_as_models_write_them(reply):
 def test_a_width_at_a_ratio_gives_the_height():
     wide = Notation(tuples=True, height_per_width=0.5)
     assert read_boxes("(0.1, 0.2, 0.8)", wide)[0] == pytest.approx(np.array([[0.1, 0.2, 0.9, 0.6]]))
+    for reply in ("As in examples (2, 5, 7): (0.1, 0.2, 0.8, 0.4)", "(0.1, 0.2, 0.9, 0.6)"):
+        assert read_boxes(reply, wide)[0] == pytest.approx(np.array([[0.1, 0.2, 0.9, 0.6]]))
     assert len(read_boxes("(0.1, 0.2, 0.8)", FREE)[0]) == 0
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import re
-import sys
 from argparse import Namespace
 from functools import partial
 from pathlib import Path
@@ -13,19 +12,18 @@ from typing import Any
 from PIL import Image
 from tqdm import tqdm
 
-from ..concurrency import in_flight
 from ..constraints import Constraints
 from ..engines import Engine, load_engine
-from ..errors import CropperError, InputError, ReplyError
-from ..files import find_images, save_crop
+from ..errors import CropperError, InputError
+from ..files import save_crop
 from ..images import as_pixels, upright
 from ..loading import Models
 from ..method.pictures import trace_records
 from ..parsing import parse_size
 from ..pipeline import require_top
-from ..results import Crops, Usage
-from ..vlm.client import BadReply
+from ..results import Crops
 from . import ExactSize, method_options
+from .batch import ONE_IMAGE_ERRORS, Batch, say
 
 DEFAULT_OUT = Path("cropped")
 
@@ -36,60 +34,39 @@ def run(options: Namespace) -> int:
         raise InputError("--trace is part of the JSON output, so it needs --json.")
     formats = _formats(options)
     out = options.out or (None if options.json else DEFAULT_OUT)
-    images = find_images(options.paths, skip=filter(None, [out, options.mask, options.avoid]))
-    if not images:
-        raise InputError(f"There are no images in {', '.join(map(str, options.paths))}.")
+    batch = Batch(options.paths, [out, options.mask, options.avoid])
     engine = load_engine(options.engine, Models.on(options.device), **method_options(options))
-    failed: set[Path] = set()
-    usage = Usage()
-
-    def fail(path: Path, error: CropperError) -> None:
-        failed.add(path)
-        _say(str(error) if str(path) in str(error) else f"{path}: {error}")
-
-    jobs = in_flight(partial(_search, engine, formats, options.top), images, engine.in_flight)
-    try:
-        for path, picture, results in tqdm(jobs, total=len(images), unit="image", disable=len(images) == 1):
-            for label, crops in results:
-                usage += crops.usage if isinstance(crops, (Crops, BadReply)) else Usage()
-                if isinstance(crops, CropperError):
-                    fail(path, crops)
-                    continue
-                for note in crops[0].notes:
-                    _say(f"{path}: {note}")
-                try:
-                    saved = _save(picture, path, crops, out / images[path], label, options.top > 1) if out else []
-                    record = _record(path, label, crops) | (
-                        {"trace": trace_records(crops.trace)} if options.trace else {}
-                    )
-                    tqdm.write(json.dumps(record) if options.json else "\n".join(map(str, saved)))
-                except InputError as error:
-                    fail(path, error)
-    finally:
-        jobs.close()
-        if usage:
-            _say(str(usage))
-    if failed and len(images) > 1:
-        _say(f"{len(failed)} of {len(images)} images failed.")
-    return 1 if failed else 0
+    for path, (picture, results) in batch.each(
+        partial(_search, engine, formats, options.top), engine.in_flight, engine.vlm
+    ):
+        for label, crops in results.items():
+            if isinstance(crops, CropperError):
+                batch.fail(path, crops)
+                continue
+            for note in crops[0].notes:
+                say(f"{path}: {note}")
+            try:
+                saved = _save(picture, path, crops, out / batch.names[path], label, options.top > 1) if out else []
+            except InputError as error:
+                batch.fail(path, error)
+                continue
+            trace = {"trace": trace_records(crops.trace)} if options.trace else {}
+            tqdm.write(json.dumps(_record(path, label, crops) | trace) if options.json else "\n".join(map(str, saved)))
+    return batch.status()
 
 
 def _search(
     engine: Engine, formats: dict[str | None, Constraints], top: int, path: Path
-) -> tuple[Path, Image.Image, list[tuple[str | None, Crops | CropperError]]]:
-    """An image or a format can fail alone. A VLM that can't be used at all ends the run."""
-    try:
-        picture = upright(path)
-        cropper = engine.open(as_pixels(picture))
-    except InputError as error:
-        return path, Image.Image(), [(None, error)]
-    results: list[tuple[str | None, Crops | CropperError]] = []
+) -> tuple[Image.Image, dict[str | None, Crops | CropperError]]:
+    picture = upright(path)
+    cropper = engine.open(as_pixels(picture))
+    results: dict[str | None, Crops | CropperError] = {}
     for label, constraints in formats.items():
         try:
-            results.append((label, cropper([constraints], top)[0]))
-        except (InputError, ReplyError) as error:
-            results.append((label, error))
-    return path, picture, results
+            results[label] = cropper([constraints], top)[0]
+        except ONE_IMAGE_ERRORS as error:
+            results[label] = error
+    return picture, results
 
 
 def _formats(options: Namespace) -> dict[str | None, Constraints]:
@@ -113,7 +90,3 @@ def _save(picture: Image.Image, source: Path, crops: Crops, like: Path, label: s
 def _record(path: Path, label: str | None, crops: Crops) -> dict[str, Any]:
     boxes = [{**crop.box._asdict(), "score": crop.score} for crop in crops]
     return {"image": str(path), "ratio": label, "crops": boxes} | ({"notes": crops[0].notes} if crops[0].notes else {})
-
-
-def _say(message: str) -> None:
-    tqdm.write(f"cropper: {message}", file=sys.stderr)

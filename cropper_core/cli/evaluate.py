@@ -6,6 +6,7 @@ import json
 import re
 import sys
 from argparse import Namespace
+from collections import Counter
 from hashlib import sha256
 from pathlib import Path
 
@@ -24,7 +25,10 @@ from ..library.folder import Library, open_library
 from ..loading import Models
 from ..storage import home
 from . import method_options
+from .batch import say, say_usage
 from .library import add_set
+
+_MOST_REASONS = 5
 
 
 def run(options: Namespace) -> int:
@@ -44,18 +48,22 @@ def run(options: Namespace) -> int:
         if options.library is None:
             engine.library = _gaicd_library(options.data, models)
         rows = variants(engine, options.ablations)
-    for name, cases in sets.items():
-        paths = set(list(dict.fromkeys(case.path for case in cases))[: options.limit])
-        chosen = [case for case in cases if case.path in paths]
-        with tqdm(chosen, desc=name, unit="crop", leave=False) as progress:
-            if rows is None:
-                tables = evaluate(progress, lambda path: engine.scorer.look(stored_pixels(path)))
-            else:
-                tables, usage = compare(chosen, rows, progress.update)
-                if usage:
-                    progress.write(f"{name}: {usage}", file=sys.stderr)
-        for title, table in tables.items():
-            _show(title, table, options)
+    try:
+        for name, cases in sets.items():
+            paths = set(list(dict.fromkeys(case.path for case in cases))[: options.limit])
+            chosen = [case for case in cases if case.path in paths]
+            with tqdm(chosen, desc=name, unit="crop", leave=False) as progress:
+                if rows is None:
+                    tables = evaluate(progress, lambda path: engine.scorer.look(stored_pixels(path)))
+                else:
+                    tables = compare(chosen, rows, progress.update)
+            for title, table in tables.items():
+                _show(title, table, options)
+    finally:
+        failures = list((engine.vlm.failures or {}).values()) if engine.vlm else []
+        for reason, count in Counter(map(str, failures)).most_common(_MOST_REASONS):
+            say(f"{count} of {len(failures)} failed requests: {reason}")
+        say_usage(engine.vlm)
     return 0
 
 

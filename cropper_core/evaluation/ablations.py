@@ -8,11 +8,11 @@ from itertools import groupby
 
 from ..concurrency import in_flight
 from ..engines import DenseEngine, Engine, PaperEngine
+from ..errors import RequestError
 from ..geometry import edges_of
 from ..images import size_of
 from ..pipeline import search
-from ..results import Crops, Usage
-from ..vlm.client import BadReply
+from ..results import Crops
 from .baselines import BASELINES, CentredBox
 from .cases import TOP, Case
 from .run import PRODUCT, Answer, Table, stored_pixels
@@ -22,6 +22,8 @@ _BLIND = "centre crop"
 
 def variants(engine: PaperEngine, ablations: bool) -> dict[str, Engine]:
     """By row. Rows with the same examples follow each other, so that caches of the prompt hit."""
+    if engine.vlm:
+        engine.vlm.failures = {}
     method = engine.method.with_settings(unseen=True)
     changes: dict[str, dict[str, object]] = {PRODUCT: {}}
     if ablations:
@@ -43,35 +45,36 @@ def variants(engine: PaperEngine, ablations: bool) -> dict[str, Engine]:
 
 def compare(
     cases: Sequence[Case], rows: dict[str, Engine], on_image: Callable[[int], object] = lambda count: None
-) -> tuple[dict[str, Table], Usage]:
-    """Tables by name, and what they cost. A first reply that can't be used counts as a centre crop, and as failed."""
+) -> dict[str, Table]:
+    """Tables by name. A first request that fails counts as a centre crop, and as failed."""
+    vlm = rows[PRODUCT].vlm
 
-    def answer(group: list[Case]) -> list[tuple[str, Answer, Usage]]:
+    def answer(group: list[Case]) -> list[tuple[str, Answer]]:
         pixels, marked = stored_pixels(group[0].path), []
         blind = CentredBox(size_of(pixels), BASELINES[_BLIND])
         centred = {case: search(blind, case.constraints, TOP, blind.propose) for case in group}
+
+        def mark(name: str, case: Case, crops: Crops, failed: bool = False) -> None:
+            failed |= any(turn.proposal.failure for turn in crops.trace)
+            cost = {"Replies": crops.usage.calls + crops.usage.cached_replies, "Failed %": 100.0 * failed}
+            measures = case.mark(edges_of(crop.box for crop in crops)) | (cost if vlm else {})
+            marked.append((name, Answer(case, crops[0].box, measures)))
+
         for name, engine in rows.items():
             cropper = engine.open(pixels)
             for case in group:
                 try:
-                    [crops] = cropper([case.constraints], TOP)
-                    usage, failed = crops.usage, any(turn.proposal.failure for turn in crops.trace)
-                except BadReply as error:
-                    crops, usage, failed = centred[case], error.usage, True
-                marked.append((name, _marked(case, crops, usage, failed), usage))
-        return marked + [(_BLIND, _marked(case, centred[case], Usage(), False), Usage()) for case in group]
+                    mark(name, case, cropper([case.constraints], TOP)[0])
+                except RequestError:
+                    mark(name, case, centred[case], failed=True)
+        for case in group:
+            mark(_BLIND, case, centred[case])
+        return marked
 
     tables: dict[str, Table] = defaultdict(Table)
     groups: Iterable[list[Case]] = (list(group) for _, group in groupby(cases, key=lambda case: case.path))
-    total = Usage()
     for marked in in_flight(answer, groups, rows[PRODUCT].in_flight):
-        for name, result, usage in marked:
+        for name, result in marked:
             tables[result.case.table].answers[name].append(result)
-            total += usage
-        on_image(sum(name == PRODUCT for name, _, _ in marked))
-    return dict(tables), total
-
-
-def _marked(case: Case, crops: Crops, usage: Usage, failed: bool) -> Answer:
-    cost = {"Replies": float(usage.calls + usage.cached_replies), "Failed %": 100.0 * failed}
-    return Answer(case, crops[0].box, case.mark(edges_of(crop.box for crop in crops)) | cost)
+        on_image(sum(name == PRODUCT for name, _ in marked))
+    return dict(tables)

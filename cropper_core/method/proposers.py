@@ -67,14 +67,25 @@ class AskVLM(Refiner):
 
     def propose(self, space: CropSpace, rounds: Sequence[Round]) -> Proposal:
         prompt, most = self.prompt, self.prompt.wording.candidates
-        request = prompt.first()
+        request, tried = prompt.first(), np.empty((0, 4))
         if rounds:
             boxes, scores = standings(rounds)
             shown = first_distinct(boxes, most)
             ratings = self._own_ratings(boxes[shown], space, rounds)
             request = prompt.later(boxes[shown], scores[shown].tolist(), ratings, len(rounds))
+            tried = boxes[shown] / frame(space.image_size)
+
+        def read(reply: str) -> Edges:
+            found = read_boxes(reply, prompt.notation)[0]
+            if len(found) > most and not self.ranked:
+                # A reply may go over the crops that it was shown before it gives new ones.
+                gaps = np.abs(found[:, None] - tried).max(axis=2).min(axis=1, initial=1)
+                repeats = gaps <= 1.5 / prompt.notation.steps
+                found = found[np.argsort(repeats, kind="stable")]
+            return found[:most]
+
         try:
-            answer = self.vlm.ask(request, lambda reply: read_boxes(reply, prompt.notation)[0][:most], prompt.count)
+            answer = self.vlm.ask(request, read, prompt.count)
         except VLMError as error:
             if not rounds:
                 raise
@@ -87,8 +98,10 @@ class AskVLM(Refiner):
         """What the VLM predicted for each box, which the paper shows it again beside the real score."""
         given: dict[tuple[int, ...], float | None] = {}
         for turn in rounds:
-            ratings = read_boxes(turn.proposal.reply or "", self.prompt.notation)[1]
-            given |= dict(zip(map(tuple, space.project(turn.proposed).tolist()), ratings, strict=False))
+            found, ratings = read_boxes(turn.proposal.reply or "", self.prompt.notation)
+            given |= dict(
+                zip(map(tuple, space.project(found * frame(space.image_size)).tolist()), ratings, strict=True)
+            )
         return [given.get(tuple(box)) for box in boxes.tolist()]
 
 

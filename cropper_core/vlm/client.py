@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sized
 from dataclasses import dataclass, replace
 from hashlib import sha256
@@ -12,11 +13,11 @@ from typing import Generic, TypeVar
 import torch
 
 from ..constraints import require_range
-from ..errors import InputError, ReplyError, VLMError
+from ..errors import InputError, ReplyError, RequestError, VLMError
 from ..results import Usage
 from . import cache
-from .endpoints import Endpoint, endpoints_file, find_endpoint
-from .messages import Backend, Reply, Request
+from .endpoints import UNNAMED, Endpoint, endpoints_file, find_endpoint
+from .messages import Backend, Refusal, Reply, Request
 from .retries import persist, without_key
 
 MAX_SEED = 2**64 - 1
@@ -32,6 +33,8 @@ LOCAL_MODELS = (
 
 _MODULES = {"vertex": "gemini", "compatible": "openai_chat", "openai": "openai_chat", "transformers": "local"}
 _QUOTED = 200
+_ABOUT_SCHEMAS = re.compile("response.?format|schema|json", re.IGNORECASE)
+_STARTS_WITH_ANSWER = re.compile(r"\s*(```\w*\s*)?[(\[{](?!think)", re.IGNORECASE)
 
 Found = TypeVar("Found", bound=Sized)
 
@@ -63,7 +66,12 @@ class VLM:
         endpoint.key()
         self.endpoint, self.device, self.temperature, self.seed = endpoint, device, temperature, seed
         self._backend: Backend | None = None
-        self._connecting = Lock()
+        self._connecting, self._counting = Lock(), Lock()
+        self._takes_schema = True
+        self.usage = Usage()
+        """All that this object has asked."""
+        self.failures: dict[str, RequestError] | None = None
+        """Set this to a dict, and a request that failed fails again without being sent, as comparisons need."""
 
     def __repr__(self) -> str:
         return f"VLM({self.endpoint.name!r}, {self.endpoint.model!r})"
@@ -87,17 +95,40 @@ class VLM:
             return self._backend
 
     def ask(self, request: Request, read: Callable[[str], Found], wanted: int = 1) -> Answer[Found]:
-        """What `read` finds in the reply. One that was cut off counts only if it holds all `wanted`."""
+        """What `read` finds in the reply. One that was cut off counts only if it opens with all `wanted`."""
         key = self._key(request)
         if (text := cache.recall(key)) is not None and len(found := read(text)):
-            return Answer(found, text, Usage(cached_replies=1))
+            return Answer(found, text, self._counted(Usage(cached_replies=1)))
+        if self.failures and key in self.failures:
+            raise self.failures[key]
         backend, request = self.backend(), replace(request, seed=int(key[:12], 16))
 
         def attempt() -> Answer[Found]:
             # One step, so that a reply which comes after its job was abandoned is cached all the same.
-            return self._accepted(key, request, backend.send(request), read, wanted)
+            return self._accepted(key, request, self._sent(backend, request), read, wanted)
 
-        return attempt() if self.in_process else persist(self.endpoint, attempt)
+        try:
+            return attempt() if self.in_process else persist(self.endpoint, attempt)
+        except RequestError as error:
+            if self.failures is not None:
+                self.failures[key] = error
+            raise
+
+    def _sent(self, backend: Backend, request: Request) -> Reply:
+        """Some servers and models refuse a schema, and are then asked without one."""
+        if self._takes_schema and request.schema:
+            try:
+                return backend.send(request)
+            except Refusal as refusal:
+                if refusal.status not in (400, 422) or not _ABOUT_SCHEMAS.search(str(refusal)):
+                    raise
+            self._takes_schema = False
+        return backend.send(replace(request, with_schema=False))
+
+    def _counted(self, usage: Usage) -> Usage:
+        with self._counting:
+            self.usage += usage
+        return usage
 
     def _accepted(
         self, key: str, request: Request, reply: Reply, read: Callable[[str], Found], wanted: int
@@ -106,7 +137,8 @@ class VLM:
             reply, text=without_key(reply.text, self.endpoint), blocked=without_key(reply.blocked, self.endpoint)
         )
         images = sum(isinstance(part, bytes) for part in request.parts)
-        usage, text = Usage(1, images, reply.input_tokens, reply.output_tokens), reply.text[:MAX_REPLY_CHARACTERS]
+        usage = self._counted(Usage(1, images, reply.input_tokens, reply.output_tokens))
+        text = reply.text[:MAX_REPLY_CHARACTERS]
         found = read(text)
         if problem := self._problem(reply, len(found), wanted):
             error = BadReply(f"The VLM {self.endpoint.name!r} ({self.endpoint.model}) {problem}")
@@ -120,10 +152,11 @@ class VLM:
             return f"blocked the request ({reply.blocked[:_QUOTED]}). Try another model, such as a local one."
         if len(reply.text) > MAX_REPLY_CHARACTERS:
             return f"gave a reply of over {MAX_REPLY_CHARACTERS} characters, which isn't read."
-        if reply.cut_off and found < wanted:
+        # Reasoning that was cut off quotes the examples, which are no answer.
+        if reply.cut_off and not (found >= wanted and _STARTS_WITH_ANSWER.match(reply.text)):
             return (
-                f"was cut off before it finished. Raise its max_tokens ({self.endpoint.max_tokens}) in "
-                f"{endpoints_file()}, or its server's context, or use a model that reasons less."
+                f"was cut off before it finished. {self.endpoint.how_to_raise('max_tokens')}, "
+                "or its server's context, or use a model that reasons less."
             )
         if not reply.text.strip():
             return "gave an empty reply. Run again, or try another model."
@@ -141,7 +174,7 @@ def chosen_endpoint(name: str | None, url: str | None = None, model: str | None 
     """For the user's own arguments. A URL is an OpenAI-compatible server, and is sent no key."""
     if (name is None) == (url is None):
         raise InputError("Give either the name of a VLM's endpoint, or its URL.")
-    endpoint = Endpoint.make("server", "compatible", url=url) if name is None else find_endpoint(name)
+    endpoint = Endpoint.make(UNNAMED, "compatible", url=url) if name is None else find_endpoint(name)
     return replace(endpoint, model=(model or "").strip() or endpoint.model)
 
 

@@ -34,6 +34,12 @@ BACKENDS = {
 BUILT_IN = {"local": "transformers", "ollama": "ollama", "gemini": "gemini", "openai": "openai"}
 """Endpoints that need no entry in the file, with their back ends."""
 
+UNNAMED = "server"
+"""The name of an endpoint that is only a URL."""
+
+# The SDKs' own variables. They go with the SDKs' own key variables, and with no other key.
+_URL_VARIABLES = {"openai": "OPENAI_BASE_URL", "gemini": "GOOGLE_GEMINI_BASE_URL"}
+_URL = re.compile(r"https?://(?:[\w.-]+|\[[\da-fA-F:]+\])(?::\d{1,5})?(?:/[^\s?#@]*)?")
 _NUMBERS = {"timeout": (0.1, 86400), "in_flight": (1, 64), "max_tokens": (1, 10**6), "context": (256, 10**7)}
 _TEXTS = ("backend", "url", "model", "key", "key_variable", "project", "location")
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -62,12 +68,17 @@ class Endpoint:
             raise VLMError(f"The endpoint {name!r} needs a backend from: {', '.join(BACKENDS)}.")
         if (url := settings.get("url")) is not None:
             # A password or a key in the URL would show in every error, so this one doesn't repeat it.
-            if not re.fullmatch(r"https?://(?:[\w.-]+|\[[\da-fA-F:]+\])(?::\d{1,5})?(?:/[^\s?#@]*)?", url):
+            if not _URL.fullmatch(url):
                 raise VLMError(f"The URL of {name!r} must look like http://localhost:8000/v1, with no password or ?.")
             # The service's own key must not follow a URL to another host.
             settings = {"key_variables": (), **settings, "url": url.rstrip("/")}
         elif backend == "compatible":
             raise VLMError(f"The endpoint {name!r} needs a url.")
+        elif (url := os.environ.get(_URL_VARIABLES.get(backend, ""))) and not settings.keys() & {
+            "stored_key",
+            "key_variables",
+        }:
+            settings |= {"url": url.rstrip("/")} if _URL.fullmatch(url) else {"key_variables": ()}
         if backend == "vertex" and not settings.get("project"):
             raise VLMError(f"The endpoint {name!r} needs a project.")
         return cls(name, backend, **BACKENDS[backend]._asdict() | settings)
@@ -79,6 +90,10 @@ class Endpoint:
     @property
     def written_key(self) -> str:
         return self.stored_key or next(filter(None, map(os.environ.get, self.key_variables)), "")
+
+    def how_to_raise(self, setting: str) -> str:
+        start = "Make it an endpoint, and raise" if self.name == UNNAMED else "Raise"
+        return f"{start} its {setting} ({getattr(self, setting):g}) in {endpoints_file()}"
 
     def key(self) -> str:
         """Empty if the endpoint needs none."""

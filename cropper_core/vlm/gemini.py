@@ -12,6 +12,7 @@ from ..errors import VLMError
 from .endpoints import Endpoint
 from .messages import Backend, Refusal, Reply, Request
 
+_SERVICE = "https://generativelanguage.googleapis.com/"
 _FINISHED = (None, "STOP", "MAX_TOKENS", "FINISH_REASON_UNSPECIFIED")
 
 
@@ -22,7 +23,7 @@ class Gemini:
             raise VLMError(f"{endpoint.model!r} isn't the name of a Gemini model.")
         self._endpoint, self._temperature = endpoint, temperature
         options = types.HttpOptions(
-            base_url=endpoint.url,
+            base_url=endpoint.url or (_SERVICE if endpoint.backend == "gemini" else None),
             # Preview models and the -latest aliases are missing from v1.
             api_version=None if endpoint.backend == "vertex" else "v1beta",
             timeout=round(1000 * endpoint.timeout),
@@ -43,8 +44,8 @@ class Gemini:
         config = types.GenerateContentConfig(
             temperature=self._temperature,
             max_output_tokens=self._endpoint.max_tokens,
-            response_mime_type="application/json" if request.form.schema else None,
-            response_json_schema=request.form.schema,
+            response_mime_type="application/json" if request.schema else None,
+            response_json_schema=request.schema,
             automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
         )
         try:

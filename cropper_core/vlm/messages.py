@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
@@ -33,6 +34,11 @@ class Request:
     rest: tuple[Part, ...]
     form: Form
     seed: int = 0
+    with_schema: bool = True
+
+    @property
+    def schema(self) -> dict[str, Any] | None:
+        return self.form.schema if self.with_schema else None
 
     @property
     def parts(self) -> tuple[Part, ...]:
@@ -61,3 +67,11 @@ class Refusal(Exception):
 class Backend(Protocol):
     def send(self, request: Request) -> Reply:
         """One attempt. It raises `Refusal`, `TimeoutError` or a `CropperError`."""
+
+
+def answer_in(reply: str, key: str) -> str:
+    """The reply in lower case, less its reasoning and whatever it quotes before its last JSON list under `key`."""
+    text = re.split(r"</think>|</thinking>|</thought>|\[/think\]", reply.lower())[-1]
+    text = re.split(r"<think>|<thinking>|<thought>|\[think\]", text)[0]
+    starts = [match.start() for match in re.finditer(rf'"{key}"\s{{0,9}}:\s{{0,9}}\[(?!\.\.\.)', text)]
+    return text[starts[-1] :] if starts else text

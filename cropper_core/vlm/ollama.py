@@ -10,7 +10,7 @@ from typing import Any
 import requests
 
 from ..errors import VLMError
-from .endpoints import Endpoint, endpoints_file
+from .endpoints import Endpoint
 from .messages import Backend, Refusal, Reply, Request
 
 DEFAULT_URL = "http://127.0.0.1:11434"
@@ -33,11 +33,11 @@ class Ollama:
             options["temperature"] = self._temperature
         body: dict[str, Any] = {"model": endpoint.model, "messages": _messages(request), "options": options}
         body |= {"stream": False, "think": False, "truncate": False, "shift": False}
-        answer = self._call("chat", body | ({"format": request.form.schema} if request.form.schema else {}))
+        answer = self._call("chat", body | ({"format": request.schema} if request.schema else {}))
         return Reply(
-            answer.get("message", {}).get("content") or "",
-            answer.get("prompt_eval_count", 0),
-            answer.get("eval_count", 0),
+            str((answer.get("message") or {}).get("content") or ""),
+            answer.get("prompt_eval_count") or 0,
+            answer.get("eval_count") or 0,
             cut_off=answer.get("done_reason") == "length" or not answer.get("done", True),
         )
 
@@ -76,8 +76,8 @@ class Ollama:
         if re.search(r"exceeds? .*context|longer than the context", detail):
             raise VLMError(
                 f"The prompt doesn't fit the {endpoint.context} tokens of context that Ollama has for "
-                f"{endpoint.model}, or the model's own limit. Use fewer examples, or raise context for "
-                f"[{endpoint.name}] in {endpoints_file()}."
+                f"{endpoint.model}, or the model's own limit. "
+                f"{endpoint.how_to_raise('context')}, or use fewer examples."
             )
         if response.status_code == 404 and path != "version":
             raise VLMError(f"Ollama has no model {endpoint.model!r}. Get it with `ollama pull`, or name another.")

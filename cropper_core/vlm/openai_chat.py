@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from base64 import b64encode
-from dataclasses import replace
 from typing import Any
 
 import openai
@@ -12,18 +11,19 @@ from . import ollama
 from .endpoints import Endpoint
 from .messages import Backend, Part, Refusal, Reply, Request
 
+_SERVICE = "https://api.openai.com/v1"
+_POLICY_CODES = ("content_policy_violation", "content_filter", "moderation_blocked")
 _PLAIN_HEADERS = {"host", "accept", "accept-encoding", "connection", "user-agent", "content-type", "content-length"}
 
 
 class Chat:
     def __init__(self, endpoint: Endpoint, temperature: float | None) -> None:
         self._endpoint, self._temperature = endpoint, temperature
-        self._takes_schema = True
         self._native: Backend | None = None
         self._client = openai.OpenAI(
             # With no key of ours, the SDK would send OPENAI_API_KEY.
             api_key=endpoint.key() or "none",
-            base_url=endpoint.url,
+            base_url=endpoint.url or _SERVICE,
             timeout=endpoint.timeout,
             max_retries=0,
             http_client=openai.DefaultHttpxClient(
@@ -43,38 +43,35 @@ class Chat:
     def send(self, request: Request) -> Reply:
         if self._native:
             return self._native.send(request)
-        with_schema = self._takes_schema and request.form.schema is not None
         try:
-            completion = self._client.chat.completions.create(**self._body(request, with_schema))
+            completion = self._client.chat.completions.create(**self._body(request))
         except openai.APITimeoutError:
             raise TimeoutError from None
         except openai.APIConnectionError as error:
             raise Refusal(None, str(error.__cause__ or error)) from None
         except openai.APIStatusError as error:
             detail = str(error.body.get("message") or error.body) if isinstance(error.body, dict) else error.message
-            if with_schema and error.status_code in (400, 422) and "response_format" in detail:
-                self._takes_schema = False
-                return self.send(request)
+            if error.code in _POLICY_CODES:
+                return Reply("", blocked=detail)
             wait, final = error.response.headers.get("retry-after"), error.code == "insufficient_quota"
             raise Refusal(error.status_code, detail, wait, final) from None
         except ValueError:
             raise Refusal(200, "its answer isn't JSON") from None
         if getattr(completion, "system_fingerprint", None) == "fp_ollama":
             # This API of Ollama's drops what doesn't fit without a word, so the reply can't be trusted.
-            url = str(self._client.base_url).rstrip("/")
-            self._native = ollama.Ollama(replace(self._endpoint, url=url), self._temperature)
+            self._native = ollama.Ollama(self._endpoint, self._temperature)
             return self.send(request)
         return _reply(completion)
 
-    def _body(self, request: Request, with_schema: bool) -> dict[str, Any]:
+    def _body(self, request: Request) -> dict[str, Any]:
         limit = "max_completion_tokens" if self._endpoint.backend == "openai" else "max_tokens"
         body: dict[str, Any] = {
             "model": self._endpoint.model,
             "messages": [{"role": "user", "content": [_content(part) for part in request.parts]}],
             limit: self._endpoint.max_tokens,
         }
-        if with_schema:
-            schema = {"name": "reply", "strict": True, "schema": request.form.schema}
+        if request.schema:
+            schema = {"name": "reply", "strict": True, "schema": request.schema}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
         return body if self._temperature is None else body | {"temperature": self._temperature}
 
@@ -89,6 +86,8 @@ def _reply(completion: Any) -> Reply:
     """The SDK checks nothing, and some servers send their errors with HTTP 200."""
     try:
         choice, usage = completion.choices[0], completion.usage
+        if choice.finish_reason == "error":
+            raise _refusal(getattr(choice, "error", "the model failed"))
         content = choice.message.content or ""
         return Reply(
             content if isinstance(content, str) else "".join(piece.get("text", "") for piece in content),
@@ -98,7 +97,12 @@ def _reply(completion: Any) -> Reply:
             blocked=str(choice.message.refusal or "content filter" * (choice.finish_reason == "content_filter")),
         )
     except (AttributeError, LookupError, TypeError, ValueError):
-        raise Refusal(200, str(getattr(completion, "error", "its answer isn't a chat completion"))) from None
+        raise _refusal(getattr(completion, "error", "its answer isn't a chat completion")) from None
+
+
+def _refusal(error: object) -> Refusal:
+    code = error.get("code") if isinstance(error, dict) else None
+    return Refusal(code if isinstance(code, int) else 200, str(error))
 
 
 def connect(endpoint: Endpoint, temperature: float | None, device: object) -> Backend:

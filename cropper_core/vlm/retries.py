@@ -10,8 +10,8 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 
 from ..concurrency import Result, pause, within
-from ..errors import VLMError
-from .endpoints import Endpoint, endpoints_file
+from ..errors import RequestError, VLMError
+from .endpoints import Endpoint
 from .messages import Refusal
 
 ATTEMPTS = 4
@@ -19,22 +19,26 @@ LONGEST_WAIT = 60
 
 _FIRST_WAIT = 0.5
 _PASSING = (None, 408, 429, 500, 502, 503, 504, 529)
+_THIS_REQUEST = (200, 400, 413, 422)
 _LONGEST_DETAIL = 400
 
 logger = logging.getLogger(__name__)
 
 
 def persist(endpoint: Endpoint, send: Callable[[], Result]) -> Result:
+    kind = VLMError
     for attempt in range(1, ATTEMPTS + 1):
         try:
             return within(endpoint.timeout, send)
         except TimeoutError:
             # The server may still be working on it, and charging for it, so it isn't asked again.
-            problem = f"gave no reply within {endpoint.timeout:g} s. Raise its timeout in {endpoints_file()}."
+            problem = f"gave no reply within {endpoint.timeout:g} s. {endpoint.how_to_raise('timeout')}."
+            kind = RequestError
             break
         except Refusal as refusal:
             problem, wait = _explained(refusal, endpoint), _seconds(refusal.retry_after)
             if refusal.final or refusal.status not in _PASSING:
+                kind = RequestError if refusal.status in _THIS_REQUEST else VLMError
                 break
         if wait is None:
             wait = _FIRST_WAIT * 2 ** (attempt - 1) * random.uniform(1, 1.25)
@@ -47,7 +51,7 @@ def persist(endpoint: Endpoint, send: Callable[[], Result]) -> Result:
         logger.info("Cropper: %r %s Trying again in %.1f s.", endpoint.name, problem, wait)
         pause(wait)
     # Raised out here, the error has no SDK's error attached, whose request holds the key.
-    raise VLMError(f"The VLM {endpoint.name!r} {problem}")
+    raise kind(f"The VLM {endpoint.name!r} {problem}")
 
 
 def without_key(text: str, endpoint: Endpoint) -> str:

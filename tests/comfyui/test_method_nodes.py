@@ -137,10 +137,23 @@ def test_a_batch_with_the_laion_scorer_and_a_late_failure(laion, graph, server, 
     assert "Image 2: Round 1 failed" in out["notes"][0]
 
 
+def test_queueing_again_retries_only_the_round_that_failed(comfy, graph, server, street):
+    server.script = [boxes(NO_HEAD), Raw(400), boxes(WHOLE)]
+    graph.add("PreviewImage", images=staged(graph, [street], vlm={"endpoint": "openai"}, rounds=1)["images"])
+    sizes = [saved.size for _ in range(2) for [saved] in comfy.run(graph.nodes).values()]
+    assert sizes == [(280, 280), (400, 400)] and len(server.calls) == 3
+
+
 def test_the_best_of_a_batch(laion, graph, street):
     batch = graph.load(street.filter(ImageFilter.GaussianBlur(9)), street, street.filter(ImageFilter.GaussianBlur(4)))
-    images, scores, indices, *_ = graph.add("CropperAestheticScore", image=batch[0], scorer="auto", top=2)
-    out = graph.run(images=images, scores=scores, indices=indices)
+    images, scores, indices, crops, *_ = graph.add("CropperAestheticScore", image=batch[0], scorer="auto", top=2)
+    out = graph.run(
+        images=images,
+        scores=scores,
+        indices=indices,
+        again=graph.add("CropperApplyCrop", crops=crops, image=batch[0])[0],
+    )
+    assert len(out["again"]) == 2 and same_pixels(out["again"][0], street)
     assert same_pixels(out["images"][0], street) and out["indices"][0] == "1" and len(out["scores"]) == 2
 
 
