@@ -19,6 +19,7 @@ from .errors import (
 if TYPE_CHECKING:
     from .api import crop, crop_formats, score
     from .cutting import apply_crop
+    from .enhancing import Enhanced, enhance
     from .geometry import Box
     from .results import Crop, Crops
 
@@ -30,6 +31,7 @@ __all__ = [
     "Crop",
     "CropperError",
     "Crops",
+    "Enhanced",
     "InputError",
     "LibraryError",
     "ModelError",
@@ -39,6 +41,7 @@ __all__ = [
     "apply_crop",
     "crop",
     "crop_formats",
+    "enhance",
     "score",
 ]
 
@@ -50,6 +53,8 @@ _HOMES = {
     "apply_crop": "cutting",
     "crop": "api",
     "crop_formats": "api",
+    "Enhanced": "enhancing",
+    "enhance": "enhancing",
     "score": "api",
 }
 

@@ -69,12 +69,12 @@ def score(
     engine: str = "best",
     *,
     device: Device | None = None,
-    scorer: str = "ranker",
+    scorer: str | None = None,
     laion_weight: float = 0.5,
 ) -> list[float]:
     """The number that `crop` chooses by, for each box. Higher is better, among boxes of one image.
 
-    `scorer` is "ranker", "laion" (from 1 to 10, comparable between images) or "blend".
+    `scorer` replaces the engine's own: "ranker", "fang", "laion" (from 1 to 10, comparable between images) or "blend".
     """
     require_choice("engine", engine, ENGINES)
     given = list(boxes)
@@ -83,7 +83,11 @@ def score(
     except (TypeError, ValueError) as error:
         raise InputError("boxes is a list of Box(x, y, width, height).") from error
     pixels = as_pixels(image)
-    look = Models.on(device).scorer(Scoring(scorer, laion_weight)).look(pixels)
+    look = (
+        Models.on(device)
+        .scorer(Scoring(scorer or ("fang" if engine == "fang" else "ranker"), laion_weight))
+        .look(pixels)
+    )
     edges = placed(numbers[:, :2], numbers[:, 2:])
     inside = ((edges >= 0) & (edges <= frame(look.image_size))).all(axis=1) & (numbers[:, 2:] > 0).all(axis=1)
     if not inside.all():

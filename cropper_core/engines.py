@@ -20,10 +20,12 @@ from .method.settings import PRESETS, Method
 from .pipeline import search, search_formats
 from .results import Crops
 from .scorers import Scorer
+from .scorers.fang.scorer import Fang
 from .vlm.client import MAX_SEED, VLM, chosen_endpoint
 from .vlm.endpoints import endpoints
 
-ENGINES = ("best", "vlm")
+KEYLESS_ENGINES = ("best", "fang")
+ENGINES = (*KEYLESS_ENGINES, "vlm")
 NO_VLM = "none"
 METHOD_OPTIONS = (
     *("vlm", "vlm_url", "vlm_model", "temperature", "seed", "library", "preset", "instruction"),
@@ -86,18 +88,45 @@ class PaperEngine:
         return lambda formats, top: [crop(constraints, top) for constraints in formats]
 
 
+@dataclass(frozen=True)
+class FangEngine:
+    scorer: Fang
+    in_flight: int = 0
+    vlm: None = None
+
+    def open(self, pixels: torch.Tensor) -> Cropper:
+        look = self.scorer.look(pixels)
+        return lambda formats, top: search_formats(look, formats, top, look.propose)
+
+
+def keyless_engine(name: str, models: Models) -> Engine:
+    require_choice("engine", name, KEYLESS_ENGINES)
+    return FangEngine(Fang()) if name == "fang" else DenseEngine(models.ranker())
+
+
 def load_engine(name: str, models: Models, **options: Any) -> Engine:
-    """`options` are those in `METHOD_OPTIONS`, where None is the default. Naming a VLM chooses its engine."""
+    """`options` are those in `METHOD_OPTIONS`. Naming a VLM chooses its engine in place of the default."""
     require_choice("engine", name, ENGINES)
+    given = given_options(options, need_vlm=name == "vlm")
+    if not given:
+        return keyless_engine(name, models)
+    if name == "fang":
+        raise InputError("The engine fang uses no VLM. Choose one or the other.")
+    return PaperEngine(models, *method_parts(models, **given), given.get("seed", 0))
+
+
+def given_options(options: dict[str, Any], need_vlm: bool = False) -> dict[str, Any]:
+    """Those that aren't None. They are the method's, so they come with a VLM."""
     given = {option: value for option, value in options.items() if value is not None}
-    if name == "vlm" or given.keys() & {"vlm", "vlm_url"}:
-        return paper_engine(models, **given)
-    if given:
-        raise InputError(f"{', '.join(given)} can be used only with a VLM. Name one with vlm, or give its URL.")
-    return DenseEngine(models.ranker())
+    if not given.keys() & {"vlm", "vlm_url"}:
+        if need_vlm:
+            raise InputError(f"Choose a VLM with vlm, from {', '.join(endpoints())} and {NO_VLM}, or give its URL.")
+        if given:
+            raise InputError(f"{', '.join(given)} can be used only with a VLM. Name one with vlm, or give its URL.")
+    return given
 
 
-def paper_engine(
+def method_parts(
     models: Models,
     vlm: str | None = None,
     vlm_url: str | None = None,
@@ -107,11 +136,9 @@ def paper_engine(
     library: FilePath | None = None,
     preset: str = "default",
     **settings: Any,
-) -> PaperEngine:
+) -> tuple[VLM | None, Library, Method]:
     require_choice("preset", preset, PRESETS)
     require_range("seed", seed, 0, MAX_SEED, whole=True)
     method = PRESETS[preset].with_settings(**settings)
-    if vlm is None and vlm_url is None:
-        raise InputError(f"Choose a VLM with vlm, from {', '.join(endpoints())} and {NO_VLM}, or give a server's URL.")
     model = None if vlm == NO_VLM else VLM(chosen_endpoint(vlm, vlm_url, vlm_model), models.device, temperature, seed)
-    return PaperEngine(models, model, open_library(library), method, seed)
+    return model, open_library(library), method

@@ -1,19 +1,17 @@
-"""Finds image files, and saves crops of them without ever replacing a file."""
+"""Finds image files, and saves changed copies without ever replacing a file."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from PIL import Image, ImageSequence
 
-from .cutting import apply_crop
 from .errors import InputError
 from .images import encoded, plain, reading
-from .results import Crop
 from .storage import write_whole
 
 FORMATS = {
@@ -63,17 +61,19 @@ def _wanted(path: Path, skipped: set[Path]) -> bool:
     return not path.name.startswith(".") and path.resolve() not in skipped
 
 
-def save_crop(picture: Image.Image, source: Path, crop: Crop, target: Path) -> Path:
-    """Saves `crop` of `picture`, which was read from `source`, at `target` or the first free name like it."""
+def save_changed(
+    picture: Image.Image, source: Path, change: Callable[[Image.Image], Image.Image], target: Path
+) -> Path:
+    """Saves `change` of `picture`, which was read from `source`, at `target` or the first free name like it."""
     kind = FORMATS.get(target.suffix.lower())
     # A file's name can lie about its format, and JPEG can't hold all that others do.
     if kind is None or (kind == "JPEG" and picture.format not in ("JPEG", "MPO")):
         kind, target = "PNG", target.with_name(f"{target.stem}.png")
-    frames, options = [apply_crop(picture, crop)], dict(_SAVE_OPTIONS.get(kind, {}))
+    frames, options = [change(picture)], dict(_SAVE_OPTIONS.get(kind, {}))
     if kind in _ANIMATED and picture.format in _ANIMATED:
         with reading(source), Image.open(source) as animation:
             if getattr(animation, "is_animated", False):
-                frames = [apply_crop(plain(frame), crop) for frame in ImageSequence.Iterator(animation)]
+                frames = [change(plain(frame)) for frame in ImageSequence.Iterator(animation)]
                 options |= {"save_all": True, "append_images": frames[1:]}
                 options |= {"duration": [frame.info.get("duration", 0) for frame in frames]}
                 options |= {"loop": picture.info["loop"]} if "loop" in picture.info else {}

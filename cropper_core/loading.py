@@ -18,11 +18,12 @@ from .images import size_of
 from .scorers import Scorer
 from .scorers.aesthetic import HEAD_WEIGHTS, Aesthetic
 from .scorers.blend import Blend
+from .scorers.fang.scorer import Fang
 from .scorers.ranker import Ranker
 
 Device = str | torch.device
 
-SCORERS = ("ranker", "laion", "blend")
+SCORERS = ("ranker", "laion", "blend", "fang")
 
 # Among the crops of one photo, the ranker's scores spread this many times as widely as LAION's.
 _LAION_GAIN = 2.3
@@ -69,6 +70,8 @@ class Models:
     def scorer(self, scoring: Scoring) -> Scorer:
         if scoring.scorer == "ranker":
             return self.ranker()
+        if scoring.scorer == "fang":
+            return Fang()
         share = scoring.laion_weight
         # The ranker comes along at no weight, since it finds the heads that the constraints protect.
         weights = (0.0, 1.0) if scoring.scorer == "laion" else (1 - share, share * _LAION_GAIN)

@@ -13,7 +13,7 @@ from .geometry import Box, Edges, areas_of, edges_of, first_distinct
 from .proposers import Proposer, resumed
 from .proposers.dense import LEAST_AREA_SHARE, dense_search
 from .results import Crop, Crops, Proposal, Round, standings
-from .scorers import Look
+from .scorers import Explains, Look
 from .sizes import ratio_error
 from .space import CropSpace, crop_space
 
@@ -59,16 +59,31 @@ def search_formats(
     _advance(look, first, on_round)
     final = [_tightened(run, constraints.tightness) for run, constraints in zip(first, formats, strict=True)]
     _advance(look, [run for run in final if not run.rounds], on_round)
-    return [_select(run, constraints, top, max_iou) for run, constraints in zip(final, formats, strict=True)]
+    return [
+        _explained(_select(run, constraints, top, max_iou), look)
+        for run, constraints in zip(final, formats, strict=True)
+    ]
 
 
 def rescored(crops: Crops, look: Look, top: int | None = None) -> Crops:
     """`crops` with another scorer's scores, best first unless a VLM ranked them. The image may be a resized copy."""
-    scores = look.score(edges_of(crop.box.rescaled(crop.source_size, look.image_size) for crop in crops))
-    renewed = [replace(crop, score=float(score)) for crop, score in zip(crops, scores, strict=True)]
+    scores = look.score(_edges_in(look, crops))
+    renewed = [replace(crop, score=float(score), cues={}) for crop, score in zip(crops, scores, strict=True)]
     if not (crops.trace and crops.trace[0].proposal.ranked):
         renewed.sort(key=lambda crop: -crop.score)
-    return Crops(renewed[:top], crops.trace)
+    return _explained(Crops(renewed[:top], crops.trace), look)
+
+
+def _edges_in(look: Look, crops: Crops) -> Edges:
+    return edges_of(crop.box.rescaled(crop.source_size, look.image_size) for crop in crops)
+
+
+def _explained(crops: Crops, look: Look) -> Crops:
+    if not isinstance(look, Explains):
+        return crops
+    cues = look.cues(_edges_in(look, crops))
+    own = ({name: float(values[at]) for name, values in cues.items()} for at in range(len(crops)))
+    return Crops((replace(crop, cues=each) for crop, each in zip(crops, own, strict=True)), crops.trace)
 
 
 def require_top(top: int) -> None:
@@ -115,8 +130,8 @@ def _tightened(run: _Run, tightness: float) -> _Run:
 
 def _select(run: _Run, constraints: Constraints, top: int, max_iou: float) -> Crops:
     (boxes, scores), trace = standings(run.rounds), run.earlier + run.rounds
-    failures = [turn.proposal.failure for turn in trace if turn.proposal.failure]
-    space = replace(run.space, notes=(*run.space.notes, *failures))
+    remarks = [turn.proposal.failure for turn in trace] + [turn.proposal.note for turn in run.rounds]
+    space = replace(run.space, notes=(*run.space.notes, *filter(None, remarks)))
     chosen = first_distinct(boxes, top, max_iou)
     return Crops((_crop(Box.from_edges(boxes[at]), float(scores[at]), space, constraints) for at in chosen), trace)
 

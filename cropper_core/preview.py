@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import torch
 from PIL import Image, ImageDraw
 
-from .geometry import Box
+from .geometry import Box, Size
 from .images import size_of, small_copy
 
 _BEST, _OTHER, _REFERENCE = "#ffd400", "#ffffff", "#00e5ff"
@@ -39,12 +39,12 @@ def draw_preview(
     return preview
 
 
-def tiled(tiles: Sequence[tuple[Image.Image, str]], side: int, columns: int) -> Image.Image:
-    """Pictures of at most `side` in rows, each under its caption."""
-    width, height, count = side + _GAP, side + _CAPTION + _GAP, max(len(tiles), 1)
+def tiled(tiles: Sequence[tuple[Image.Image, str]], size: Size, columns: int) -> Image.Image:
+    """Pictures of at most `size` in rows, each under its caption."""
+    width, height, count = size[0] + _GAP, size[1] + _CAPTION + _GAP, max(len(tiles), 1)
     sheet = Image.new("RGB", (width * min(count, columns), height * -(-count // columns)), "#202020")
     for index, (picture, caption) in enumerate(tiles):
-        cell = Image.new("RGB", (side, height), "#202020")
+        cell = Image.new("RGB", (size[0], height), "#202020")
         cell.paste(picture, (0, _CAPTION))
         ImageDraw.Draw(cell).text((2, 1), caption.replace("\n", " "), font_size=12)
         sheet.paste(cell, (index % columns * width, index // columns * height))

@@ -24,6 +24,8 @@ class Crop:
     """True if the subject couldn't fit, and only its most important part was kept."""
     notes: tuple[str, ...] = ()
     """Each way in which the crop gives less than was asked for, as a sentence."""
+    cues: dict[str, float] = field(default_factory=dict, hash=False)
+    """The parts of the score, by name, if the scorer has any."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ class Proposal:
     usage: Usage = field(default_factory=Usage)
     failure: str = ""
     """Why there are no boxes. The search ends here, and keeps its earlier rounds."""
+    note: str = ""
+    """A compromise that the proposer made."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -55,6 +55,7 @@ class AestheticScore(io.ComfyNode):
                 io.Float.Output("scores", is_output_list=True, tooltip="Higher is better. LAION's run from 1 to 10."),
                 io.Int.Output("indices", is_output_list=True, tooltip="Each one's image in the batch, counted from 0."),
                 CropsSocket.Output("crops", tooltip="For Apply Crop, or for Refine Loop, which then uses this scorer."),
+                io.String.Output("cues", is_output_list=True, tooltip="With fang, each crop's three cues."),
             ],
             hidden=[io.Hidden.unique_id],
         )
@@ -80,6 +81,7 @@ class AestheticScore(io.ComfyNode):
             [crop.score for _, crop in every],
             [index for index, _ in every],
             tuple(entry for _, entry in ranked),
+            [values.describe_cues(crop) for _, crop in every],
         )
 
 

@@ -10,7 +10,7 @@ import torch
 from comfy_api.latest import io
 
 from ..cropper_core.constraints import Constraints
-from ..cropper_core.engines import DenseEngine, Engine, PaperEngine
+from ..cropper_core.engines import KEYLESS_ENGINES, Engine, PaperEngine, keyless_engine
 from ..cropper_core.errors import InputError
 from ..cropper_core.library.folder import open_library
 from ..cropper_core.loading import Models
@@ -48,6 +48,13 @@ class AutoCrop(RetriesLostRounds, io.ComfyNode):
                 *subject_inputs(),
                 VLMSocket.Input("vlm", optional=True, tooltip="From Load VLM. The VLM then proposes the crops."),
                 instruction_input(),
+                io.Combo.Input(
+                    "engine",
+                    list(KEYLESS_ENGINES),
+                    optional=True,
+                    advanced=True,
+                    tooltip="best is our model. fang is a simpler cropper from 2014 that downloads nothing.",
+                ),
             ],
             outputs=crop_outputs(),
             hidden=[io.Hidden.unique_id],
@@ -65,6 +72,7 @@ class AutoCrop(RetriesLostRounds, io.ComfyNode):
         constraints: Sequence[Constraints | None] = (None,),
         vlm: Sequence[VLM | None] = (None,),
         instruction: Sequence[str] = ("",),
+        engine: Sequence[str] = ("best",),
     ) -> io.NodeOutput:
         sources = values.each_image(image)
         jobs = values.paired(
@@ -76,27 +84,30 @@ class AutoCrop(RetriesLostRounds, io.ComfyNode):
             constraints=constraints,
             vlm=vlm,
             instruction=instruction,
+            engine=engine,
         )
-        models, keys = host.models(), list(dict.fromkeys(job[-2:] for job in jobs))
+        models, keys = host.models(), list(dict.fromkeys(job[-3:] for job in jobs))
         engines = dict(
             zip(keys, host.run_each(lambda key: _engine(models, *key), keys, quick=not any(vlm)), strict=True)
         )
         opened = lru_cache(maxsize=1)(lambda index, key: engines[key].open(sources[index]))
 
         def find(job: tuple[Any, ...]) -> tuple[values.ImageCrops, tuple[torch.Tensor, MaskLike | None]]:
-            index, own_mask, shape, closeness, count, linked = job[:-2]
+            index, own_mask, shape, closeness, count, linked = job[:-3]
             own = Constraints.parse(shape, values.subject_of(own_mask), tightness=closeness)
             wanted = values.combined(own, linked, "Auto Crop")
-            [crops] = opened(index, job[-2:])([wanted], count)
+            [crops] = opened(index, job[-3:])([wanted], count)
             return values.ImageCrops(index, crops), (sources[index], wanted.keep if own_mask is None else own_mask)
 
         found, pictures = zip(*host.run_each(find, jobs, vlm, quick=True), strict=True)
         return io.NodeOutput(*crop_values(found, pictures, cls.hidden.unique_id))
 
 
-def _engine(models: Models, vlm: VLM | None, instruction: str) -> Engine:
+def _engine(models: Models, vlm: VLM | None, instruction: str, name: str) -> Engine:
     if vlm is not None:
+        if name == "fang":
+            raise InputError("The engine fang uses no VLM. Disconnect the VLM, or set engine to best.")
         return PaperEngine(models, vlm, open_library(), Method().with_settings(instruction=instruction))
     if instruction.strip():
         raise InputError("Only a VLM can follow an instruction. Connect Load VLM, or clear the instruction.")
-    return DenseEngine(models.ranker())
+    return keyless_engine(name, models)

@@ -8,11 +8,13 @@ from .aesthetic_score import AestheticScore
 from .apply_crop import ApplyCrop
 from .auto_crop import AutoCrop
 from .build_prompt import BuildPrompt
+from .color_enhance import ColorEnhance
 from .constraints import CropConstraints
 from .host import register_model_folders
 from .loaders import LoadLibrary, LoadVLM
 from .refinement import RefineLoop, VLMPropose
 from .retrieval import Embed, RetrieveICL
+from .saliency_map import SaliencyMap
 
 
 class CropperExtension(ComfyExtension):
@@ -32,4 +34,6 @@ class CropperExtension(ComfyExtension):
             BuildPrompt,
             VLMPropose,
             RefineLoop,
+            ColorEnhance,
+            SaliencyMap,
         ]

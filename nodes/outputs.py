@@ -28,6 +28,10 @@ class RetriesLostRounds:
         return _lost_rounds[cls.hidden.unique_id]
 
 
+def count_lost_round(node_id: str, lost: bool) -> None:
+    _lost_rounds[node_id] += lost
+
+
 def crop_outputs() -> list[io.Output]:
     return [
         io.Image.Output("images", is_output_list=True, tooltip="The crops."),
@@ -52,7 +56,7 @@ def crop_values(
             images.append(apply_crop(pixels, crop)[None])
             masks.append(values.cut_mask(mask, crop, images[-1]))
         previews.append(values.as_image(draw_preview(pixels, [crop.box for crop in entry.crops])))
-    _lost_rounds[node_id] += any(turn.proposal.failure for entry in found for turn in entry.crops.trace)
+    count_lost_round(node_id, any(turn.proposal.failure for entry in found for turn in entry.crops.trace))
     every, notes = [crop for entry in found for crop in entry.crops], values.describe_notes(found)
     host.report(values.summarise(every), notes, node_id, values.usage_of(found))
     boxes, scores = [crop.box._asdict() for crop in every], [crop.score for crop in every]

@@ -51,12 +51,12 @@ def top_input() -> io.Input:
     return io.Int.Input("top", default=1, min=1, max=MAX_TOP, optional=True, tooltip=tooltip)
 
 
-def instruction_input() -> io.Input:
+def instruction_input(example: str = "leave room for a title on the left") -> io.Input:
     return io.String.Input(
         "instruction",
         default="",
         optional=True,
-        placeholder="leave room for a title on the left",
+        placeholder=example,
         tooltip="Your wishes in words, which need a VLM. The VLM then makes the final choice, and scores are advice.",
     )
 

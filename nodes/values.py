@@ -25,6 +25,7 @@ CUSTOM = "custom"
 
 _PLACEHOLDER_SHAPE = (64, 64)
 _BACKGROUND_BORDER_SHARE = 0.6
+_MOST_CUES_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -161,7 +162,13 @@ def usage_of(found: Sequence[ImageCrops]) -> Usage:
 
 
 def summarise(crops: Sequence[Crop]) -> str:
-    return f"{len(crops)} crops" if len(crops) > 1 else "{2}x{3} at {0}, {1}".format(*crops[0].box)
+    if len(crops) > 1:
+        return "\n".join([f"{len(crops)} crops", *filter(None, map(describe_cues, crops[:_MOST_CUES_SHOWN]))])
+    return "{2}x{3} at {0}, {1}\n{4}".format(*crops[0].box, describe_cues(crops[0])).strip()
+
+
+def describe_cues(crop: Crop) -> str:
+    return ", ".join(f"{name} {value:.2f}" for name, value in crop.cues.items())
 
 
 def describe_notes(found: Sequence[ImageCrops]) -> str:

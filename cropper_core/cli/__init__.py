@@ -29,21 +29,26 @@ def build_parser() -> ArgumentParser:
     add("--vlm-model", metavar="NAME", help="(default: the endpoint's own)")
     add("--library", type=Path, metavar="DIR", help="(default: the starter library; for eval, GAICD's training split)")
 
-    shared = ArgumentParser(add_help=False, parents=[device, vlm])
-    add = shared.add_argument_group("the method, with a VLM").add_argument
-    add("--preset", metavar="P", help="default, or paper: its tuples, 10 rounds and no early stop")
-    add("--instruction", metavar="TEXT", help="like 'leave room for a title on the left'")
+    method = ArgumentParser(add_help=False, parents=[device, vlm])
+    add = method.add_argument_group("the method, with a VLM").add_argument
+    add("--instruction", metavar="TEXT", help="your wishes, like 'leave room for a title on the left'")
     add("--examples", type=int, metavar="K", help="examples to show (default: 10)")
     add("--retrieval", metavar="R", help="similar (the default) or random")
-    add("--candidates", type=int, metavar="N", help="crops a round (default: 5)")
-    add("--rounds", type=int, metavar="N", help="rounds of refinement (default: 2)")
+    add("--candidates", type=int, metavar="N", help="proposals a round (default: 5)")
+    add("--rounds", type=int, metavar="N", help="rounds of refinement (default: 2 for crops, 0 for colour)")
     add("--patience", type=int, metavar="N", help="stop after N rounds with no gain; 0 never does (default: 1)")
-    add("--scorer", metavar="S", help="ranker (the default), laion or blend")
-    add("--laion-weight", type=float, metavar="W", help="LAION's share of a blend (default: 0.5)")
     add("--temperature", type=float, metavar="T", help="(default: the model's own)")
     add("--seed", type=int, metavar="N", help="another seed asks afresh instead of using cached replies (default: 0)")
-    shared.add_argument("--engine", default="best", metavar="E", help="best (the default), or vlm, as --vlm implies")
-    shared.add_argument("--json", action="store_true", help="print JSON lines, and nothing else, on standard output")
+    method.add_argument("--json", action="store_true", help="print JSON lines, and nothing else, on standard output")
+
+    shared = ArgumentParser(add_help=False, parents=[method])
+    add = shared.add_argument_group("the method, for crops").add_argument
+    add("--preset", metavar="P", help="default, or paper: its tuples, 10 rounds and no early stop")
+    add("--scorer", metavar="S", help="ranker (the default), laion, blend or fang")
+    add("--laion-weight", type=float, metavar="W", help="LAION's share of a blend (default: 0.5)")
+    shared.add_argument(
+        "--engine", default="best", metavar="E", help="best (the default), fang, or vlm, as --vlm implies"
+    )
 
     crop = commands.add_parser("crop", parents=[shared], help="crop images")
     crop.set_defaults(module="crop", formats=[])
@@ -61,15 +66,30 @@ def build_parser() -> ArgumentParser:
     add("--out", type=Path, metavar="DIR", help="where to save (default: cropped; with --json, nothing is saved)")
     add("--trace", action="store_true", help="add each round's boxes, scores, reply and tokens to the JSON")
 
+    enhance = commands.add_parser("enhance", parents=[method], help="improve images' tone and colour")
+    enhance.set_defaults(module="enhance")
+    add = enhance.add_argument
+    add("paths", nargs="+", type=Path, metavar="PATH", help="image files, or folders to search in depth")
+    add("--strength", type=float, default=1.0, metavar="S", help="from 0 to 2 (default: 1)")
+    add("--steps", metavar="TEXT", help="apply these instead of choosing, like 'black 0.04, +contrast'")
+    add("--same-edit", action="store_true", help="one edit for all, as the frames of a video need")
+    add("--preview", action="store_true", help="also save a small before-and-after picture")
+    add("--out", type=Path, metavar="DIR", help="where to save (default: enhanced; with --json, nothing is saved)")
+
     evaluate = commands.add_parser("eval", parents=[shared], help="measure quality on benchmarks")
     evaluate.set_defaults(module="evaluate")
     add = evaluate.add_argument
-    add("sets", nargs="*", metavar="SET", help="gaicd, fcdb, flms, sacd, gnmc, heads, generated (default: all found)")
+    add(
+        "sets",
+        nargs="*",
+        metavar="SET",
+        help="gaicd, fcdb, flms, sacd, gnmc, heads, generated (default: all found); or colour alone",
+    )
     add("--data", type=Path, required=True, metavar="DIR", help="a folder of sets by name, or one set's own folder")
     add("--split", default="test", help="(default: test)")
     add("--limit", type=int, metavar="N", help="only the first N images of each set")
     add("--sheets", type=Path, metavar="DIR", help="save a contact sheet for each table here")
-    add("--ablations", action="store_true", help="the paper's ablations, with the VLM that you name")
+    add("--ablations", action="store_true", help="the papers' ablations, with a VLM or with --engine fang")
 
     library = commands.add_parser("library", help="build and inspect example libraries")
     library.set_defaults(module="library")

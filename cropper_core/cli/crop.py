@@ -13,9 +13,10 @@ from PIL import Image
 from tqdm import tqdm
 
 from ..constraints import Constraints
+from ..cutting import apply_crop
 from ..engines import Engine, load_engine
 from ..errors import CropperError, InputError
-from ..files import save_crop
+from ..files import save_changed
 from ..images import as_pixels, upright
 from ..loading import Models
 from ..method.pictures import trace_records
@@ -82,11 +83,13 @@ def _formats(options: Namespace) -> dict[str | None, Constraints]:
 def _save(picture: Image.Image, source: Path, crops: Crops, like: Path, label: str | None, ranked: bool) -> list[Path]:
     tag = re.sub(r"[^\w.]+", "x", label.strip().replace(",", ".")) if label else "crop"
     return [
-        save_crop(picture, source, crop, like.with_stem(f"{like.stem}_{tag}" + ranked * f"_{rank}"))
+        save_changed(
+            picture, source, partial(apply_crop, crop=crop), like.with_stem(f"{like.stem}_{tag}" + ranked * f"_{rank}")
+        )
         for rank, crop in enumerate(crops, start=1)
     ]
 
 
 def _record(path: Path, label: str | None, crops: Crops) -> dict[str, Any]:
-    boxes = [{**crop.box._asdict(), "score": crop.score} for crop in crops]
+    boxes = [{**crop.box._asdict(), "score": crop.score} | ({"cues": crop.cues} if crop.cues else {}) for crop in crops]
     return {"image": str(path), "ratio": label, "crops": boxes} | ({"notes": crops[0].notes} if crops[0].notes else {})

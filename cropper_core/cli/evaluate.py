@@ -14,10 +14,12 @@ from tqdm import tqdm
 
 from ..constraints import require_range
 from ..engines import PaperEngine, load_engine
+from ..enhancing import ENHANCE_OPTIONS, Enhancer
 from ..errors import InputError
-from ..evaluation.ablations import compare, variants
+from ..evaluation.ablations import compare, fang_variants, variants
 from ..evaluation.cases import SETS, cases_of, folder_of, sets_in
-from ..evaluation.report import as_markdown, as_records
+from ..evaluation.colour import colour_pairs, enhancers, measure
+from ..evaluation.report import as_markdown, as_records, distances_as_markdown
 from ..evaluation.run import PRODUCT, Table, evaluate, stored_pixels
 from ..evaluation.sheet import contact_sheet
 from ..files import save_image
@@ -28,6 +30,8 @@ from . import method_options
 from .batch import say, say_usage
 from .library import add_set
 
+COLOUR = "colour"
+
 _MOST_REASONS = 5
 
 
@@ -35,6 +39,8 @@ def run(options: Namespace) -> int:
     if options.limit is not None:
         require_range("--limit", options.limit, 1, 10**9, whole=True)
     names = [name.lower() for name in options.sets] or sets_in(options.data)
+    if names == [COLOUR]:
+        return _colour(options)
     if not names:
         raise InputError(f"{options.data} has no folder named after a set. Name the set: {', '.join(SETS)}.")
     sets = {name: cases_of(name, options.data, options.split) for name in names}
@@ -42,8 +48,8 @@ def run(options: Namespace) -> int:
         if not cases:
             raise InputError(f"{options.data} holds no images for {name}.")
     models, method = Models.on(options.device), method_options(options)
-    engine = load_engine("vlm" if options.ablations else options.engine, models, **method)
-    rows = None
+    engine = load_engine("vlm" if options.ablations and options.engine == "best" else options.engine, models, **method)
+    rows = fang_variants() if options.ablations else None
     if isinstance(engine, PaperEngine):
         if options.library is None:
             engine.library = _gaicd_library(options.data, models)
@@ -64,6 +70,23 @@ def run(options: Namespace) -> int:
         for reason, count in Counter(map(str, failures)).most_common(_MOST_REASONS):
             say(f"{count} of {len(failures)} failed requests: {reason}")
         say_usage(engine.vlm)
+    return 0
+
+
+def _colour(options: Namespace) -> int:
+    enhancer = Enhancer.load(Models.on(options.device), **{name: getattr(options, name) for name in ENHANCE_OPTIONS})
+    pairs = iter(tqdm(colour_pairs(options.data, options.split, options.limit), desc=COLOUR, leave=False))
+    try:
+        tables = measure(pairs, enhancers(enhancer))
+    finally:
+        say_usage(enhancer.vlm)
+    if not tables:
+        raise InputError(f"{options.data} has no pictures in fivek/input, gaicd/images/{options.split} or generated.")
+    for title, row in tables.items() if options.json else ():
+        for method, value in row.items():
+            print(json.dumps({"table": title, "method": method, "measures": {"CIE76": value._asdict()}}))
+    if not options.json:
+        print(distances_as_markdown(tables))
     return 0
 
 

@@ -1,4 +1,4 @@
-"""The paper's ablations (its tables 2 and 3, and figure 7), with any VLM or none."""
+"""The papers' ablations: Cropper's (its tables 2 and 3, and figure 7) with any VLM or none, and Fang's."""
 
 from __future__ import annotations
 
@@ -7,17 +7,18 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 
 from ..concurrency import in_flight
-from ..engines import DenseEngine, Engine, PaperEngine
+from ..engines import DenseEngine, Engine, FangEngine, PaperEngine
 from ..errors import RequestError
 from ..geometry import edges_of
 from ..images import size_of
 from ..pipeline import search
 from ..results import Crops
+from ..scorers.fang.scorer import Fang
 from .baselines import BASELINES, CentredBox
 from .cases import TOP, Case
 from .run import PRODUCT, Answer, Table, stored_pixels
 
-_BLIND = "centre crop"
+_BLIND, _WHOLE = "centre crop", "whole image"
 
 
 def variants(engine: PaperEngine, ablations: bool) -> dict[str, Engine]:
@@ -43,6 +44,16 @@ def variants(engine: PaperEngine, ablations: bool) -> dict[str, Engine]:
     return rows | {"ranker alone": DenseEngine(engine.models.ranker())}
 
 
+def fang_variants() -> dict[str, Engine]:
+    changes = {
+        PRODUCT: Fang(),
+        "no composition": Fang(composition_weight=0),
+        "no boundary simplicity": Fang(boundary_weight=0),
+        "no content preservation": Fang(floor=0),
+    }
+    return {name: FangEngine(scorer) for name, scorer in changes.items()}
+
+
 def compare(
     cases: Sequence[Case], rows: dict[str, Engine], on_image: Callable[[int], object] = lambda count: None
 ) -> dict[str, Table]:
@@ -51,7 +62,7 @@ def compare(
 
     def answer(group: list[Case]) -> list[tuple[str, Answer]]:
         pixels, marked = stored_pixels(group[0].path), []
-        blind = CentredBox(size_of(pixels), BASELINES[_BLIND])
+        blind, whole = (CentredBox(size_of(pixels), BASELINES[name]) for name in (_BLIND, _WHOLE))
         centred = {case: search(blind, case.constraints, TOP, blind.propose) for case in group}
 
         def mark(name: str, case: Case, crops: Crops, failed: bool = False) -> None:
@@ -69,6 +80,8 @@ def compare(
                     mark(name, case, centred[case], failed=True)
         for case in group:
             mark(_BLIND, case, centred[case])
+            if not case.constraints.ratio:
+                mark(_WHOLE, case, search(whole, case.constraints, TOP, whole.propose))
         return marked
 
     tables: dict[str, Table] = defaultdict(Table)

@@ -63,7 +63,7 @@ def labelled_cases(name: str, sample: Sample) -> Iterator[Case]:
             hit = metrics.max_overlap(boxes[:1], sample.boxes[metrics.among_best(sample.ratings, 5)]) >= metrics.HIT_IOU
             measures |= {"Hits %": 100.0 * hit}
         if name == "flms":
-            measures |= {f"MaxOverlap@{k}": metrics.max_overlap(boxes[:k], references) for k in (1, 3, TOP)}
+            measures |= {f"MaxOverlap@{k}": metrics.max_overlap(boxes[:k], references) for k in range(1, TOP + 1)}
         return measures
 
     def mark_scorer(look: Look) -> dict[str, float]:

@@ -14,6 +14,15 @@ def as_markdown(title: str, table: Table, row_per_method: bool = False) -> str:
     rows += [[name, *(_cell(name, column[name]) for column in columns.values())] for name in columns[PRODUCT]]
     if row_per_method:
         rows = [list(column) for column in zip(*rows, strict=True)]
+    return _grid(rows)
+
+
+def distances_as_markdown(tables: dict[str, dict[str, Estimate]]) -> str:
+    head = ["CIE76 distance", *next(iter(tables.values()))]
+    return _grid([head, *([title, *(_cell("CIE76", x) for x in row.values())] for title, row in tables.items())])
+
+
+def _grid(rows: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])
     return "".join(f"| {' | '.join(map(str.ljust, row, widths))} |\n" for row in rows)
@@ -34,5 +43,5 @@ def as_records(title: str, table: Table) -> list[dict[str, Any]]:
 def _cell(measure: str, estimate: Estimate) -> str:
     if measure == "Replies":
         return f"{estimate.value:.1f}"
-    digits = 1 if measure.startswith("Acc") or measure.endswith("%") else 3
+    digits = 1 if measure.startswith(("Acc", "CIE76")) or measure.endswith("%") else 3
     return "{:.{digits}f} [{:.{digits}f}, {:.{digits}f}]".format(*estimate, digits=digits)

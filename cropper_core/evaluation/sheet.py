@@ -29,4 +29,4 @@ def contact_sheet(answers: Sequence[Answer]) -> Image.Image:
         nearest = None if labels is None else Box.from_edges(labels[iou(np.array(answer.box.edges), labels).argmax()])
         picture = draw_preview(stored_pixels(answer.case.path), [answer.box], nearest, _TILE)
         tiles.append((picture, f"{answer.measures[measure]:.2f}  {answer.case.path.stem}"))
-    return tiled(tiles, _TILE, _COLUMNS)
+    return tiled(tiles, (_TILE, _TILE), _COLUMNS)

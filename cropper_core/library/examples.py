@@ -8,8 +8,11 @@ from dataclasses import asdict, dataclass
 from math import isfinite
 from typing import NamedTuple
 
+from ..colour.steps import parse_edit
+
 MAX_SUBJECTS = 256
 
+_COLOUR_FIELDS = ("edit", "spoilt_by")
 _ID = re.compile(r"[0-9a-f]{16}")
 
 
@@ -35,11 +38,17 @@ class Example:
     licence: str
     labels: tuple[Label, ...]
     """Among equals, the better comes first."""
+    edit: str = ""
+    """Steps that improve its colour."""
+    spoilt_by: str = ""
+    """Steps that are applied before it is shown with `edit`, so that a good picture has something to teach."""
 
     def __post_init__(self) -> None:
         # A shared library is a stranger's file, and the id and the subject become parts of paths.
         if not (_ID.fullmatch(self.id) and isinstance(self.source + self.licence, str) and self.labels):
             raise ValueError("an example needs an id of 16 hexadecimal digits, a source, a licence and a crop")
+        for steps in (self.edit, self.spoilt_by):
+            parse_edit(steps)
         for label in self.labels:
             inside = 0 <= label.left < label.right <= 1 and 0 <= label.top < label.bottom <= 1
             numbers = all(number is None or isfinite(number) for number in label)
@@ -50,7 +59,8 @@ class Example:
     @classmethod
     def from_line(cls, line: bytes) -> Example:
         record = json.loads(line)
-        return cls(record["id"], record["source"], record["licence"], tuple(Label(*row) for row in record["labels"]))
+        labels, colour = tuple(Label(*row) for row in record["labels"]), (record.get(x, "") for x in _COLOUR_FIELDS)
+        return cls(record["id"], record["source"], record["licence"], labels, *colour)
 
     def to_line(self) -> bytes:
         return json.dumps(asdict(self), separators=(",", ":")).encode() + b"\n"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
 
@@ -13,6 +13,9 @@ import torch
 from PIL import Image
 from safetensors.numpy import save
 
+from ..colour.editing import edited_sample, sample_of
+from ..colour.scorer import ColourLook, best_random_sequence
+from ..colour.steps import Edit, write_edit
 from ..encoders import DEFAULT_ENCODER, Encoder
 from ..errors import InputError, LibraryError
 from ..images import as_pixels, encoded, reading, small_copy
@@ -35,6 +38,7 @@ class Entry:
     subjects: Sequence[MaskLike] = ()
     source: str = ""
     licence: str = ""
+    spoilt_by: Edit = ()
 
 
 @dataclass
@@ -70,7 +74,8 @@ def add_examples(
                 if example.id in known:
                     outcome.present += 1
                     continue
-                pending.append((example, _save_pictures(folder, example.id, read(entry.path), entry.subjects)))
+                small = _save_pictures(folder, example.id, read(entry.path), entry.subjects)
+                pending.append((_with_edit(example, small, entry.spoilt_by), small))
             except InputError as error:
                 if on_error is None:
                     raise
@@ -101,6 +106,12 @@ def _described(entry: Entry) -> Example:
     with reading(entry.path):
         digest = sha256(entry.path.read_bytes() + json.dumps(labels).encode()).hexdigest()
         return Example(digest[:16], entry.source, entry.licence, labels)
+
+
+def _with_edit(example: Example, pixels: torch.Tensor, spoilt_by: Edit) -> Example:
+    look = ColourLook(edited_sample(sample_of([pixels]), spoilt_by)[0])
+    edit = best_random_sequence(look, np.random.default_rng(int(example.id, 16)))
+    return replace(example, edit=write_edit(edit), spoilt_by=write_edit(spoilt_by) if spoilt_by else "")
 
 
 def _save_pictures(folder: Path, example_id: str, pixels: torch.Tensor, subjects: Sequence[MaskLike]) -> torch.Tensor:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..geometry import Edges, sides_of
-from ..vlm.messages import Choose
+from ..vlm.messages import Choose, strict_object
 
 NOTATIONS = ("json", "tuples")
 """Whole numbers to 1000 under named keys, or the paper's tuples from 0 to 1."""
@@ -71,14 +71,15 @@ class BoxForm:
 
     notation: Notation
     count: int
+    noun = "box"
 
     @property
     def schema(self) -> dict[str, Any] | None:
         if self.notation.tuples:
             return None
         number = {"type": "integer", "minimum": 0, "maximum": self.notation.steps}
-        box = _object(dict.fromkeys(self.notation.names, number))
-        return _object({"crops": {"type": "array", "items": box, "minItems": self.count, "maxItems": self.count}})
+        box = strict_object(dict.fromkeys(self.notation.names, number))
+        return strict_object({"crops": {"type": "array", "items": box, "minItems": self.count, "maxItems": self.count}})
 
     def fill(self, choose: Choose) -> str:
         notation, names = self.notation, self.notation.names
@@ -105,7 +106,3 @@ class BoxForm:
             low, high = least * min(1, 1 / tall), min(1, 1 / tall)
         steps = self.notation.steps
         return np.arange(max(round(low * steps), low > 0), max(round(high * steps), 1) + 1) / steps
-
-
-def _object(properties: dict[str, Any]) -> dict[str, Any]:
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}

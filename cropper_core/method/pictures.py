@@ -27,7 +27,7 @@ def examples_sheet(examples: Sequence[Retrieved]) -> Image.Image:
         boxes = [Box.from_edges(box) for box in example.boxes * scale]
         picture = draw_preview(as_pixels(example.picture), boxes, subject, _TILE)
         tiles.append((picture, f"{example.similarity:.2f}  {example.source}"))
-    return tiled(tiles, _TILE, _COLUMNS)
+    return tiled(tiles, (_TILE, _TILE), _COLUMNS)
 
 
 def query_preview(query: Query, boxes: Iterable[Box], side: int = THUMBNAIL_SIDE) -> Image.Image:
@@ -45,7 +45,7 @@ def rounds_strip(query: Query, trace: Sequence[Round]) -> Image.Image:
         edges = [leaders[0], *own[first_distinct(own, _MOST_BOXES)]]
         caption = f"Round {number}: best {scores[0]:.3f}" + " (failed)" * bool(turn.proposal.failure)
         tiles.append((query_preview(query, map(Box.from_edges, edges), _TILE), caption))
-    return tiled(tiles, _TILE, len(tiles))
+    return tiled(tiles, (_TILE, _TILE), len(tiles))
 
 
 def trace_records(trace: Sequence[Round]) -> list[dict[str, Any]]:

@@ -5,19 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import groupby
 from string import Template
-
-from PIL import Image
 
 from ..constraints import Constraints, require_choice, require_range
 from ..errors import InputError
 from ..geometry import Edges, frame
-from ..images import encoded, size_of, small_copy, under
+from ..images import size_of, small_copy, under
 from ..library.folder import THUMBNAIL_SIDE
 from ..masks import Region
 from ..space import NO_HEADS, crop_space
-from ..vlm.messages import Part, Request
+from ..vlm.messages import Part, Request, joined, jpeg
 from .notation import NOTATIONS, BoxForm, Notation
 from .retrieval import Query, Retrieved
 
@@ -40,7 +37,7 @@ _GOALS = {
     "ratio": "Choose the strongest composition whose width is {:.3g} times its height.",
 }
 _INSTRUCTED = (
-    "The scores know nothing of the user's instruction, so take them as advice only. The first crop that you give "
+    "The scores know nothing of the user's instruction, so take them as advice only. The first that you give "
     "is the one that will be used, and may be one that you tried. The instruction was: {}"
 )
 
@@ -63,6 +60,16 @@ class Wording:
             if not isinstance(text := getattr(self, name), str) or len(text) > MAX_TEXT:
                 raise InputError(f"{name} must be text of at most {MAX_TEXT} characters.")
             object.__setattr__(self, name, text.strip() or getattr(Wording, name))
+
+    @property
+    def wish(self) -> str:
+        """The instruction, as it follows the picture."""
+        return self.instruction and f"The user's instruction, which outranks the examples: {self.instruction}\n"
+
+    @property
+    def advice(self) -> str:
+        """The instruction again, as it follows the scores."""
+        return self.instruction and "\n" + _INSTRUCTED.format(self.instruction)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,10 +98,8 @@ class Prompt:
         for box, score, rating in reversed(list(zip(boxes, scores, ratings, strict=True))):
             written = self.notation.write(box / frame(size_of(self.query.pixels)), rating)
             cut = small_copy(under(self.query.pixels, box), THUMBNAIL_SIDE)
-            rest += ["A crop that you tried:\n", _jpeg(cut), f"{written} scored {score:.3f}\n\n"]
-        rest.append(self._filled(self.wording.later_ask))
-        if self.wording.instruction:
-            rest.append("\n" + _INSTRUCTED.format(self.wording.instruction))
+            rest += ["A crop that you tried:\n", jpeg(cut), f"{written} scored {score:.3f}\n\n"]
+        rest.append(self._filled(self.wording.later_ask) + self.wording.advice)
         return self._request(rest, turn)
 
     def text(self) -> str:
@@ -103,7 +108,7 @@ class Prompt:
 
     def _request(self, rest: list[Part], turn: int) -> Request:
         # The turn keeps a round that shows the same crops as the last from getting its cached reply.
-        return Request(self._prefix, _joined(rest), BoxForm(self.notation, self.count), turn)
+        return Request(self._prefix, joined(rest), BoxForm(self.notation, self.count), turn)
 
     @cached_property
     def _prefix(self) -> tuple[Part, ...]:
@@ -111,13 +116,12 @@ class Prompt:
         for number, example in enumerate(self.examples, start=1):
             items = map(self.notation.write, self._at_ratio(example), example.ratings)
             facts = self._place("The subject", example.subject) + self.notation.listing(items)
-            parts += [f"Example {number}:\n", _jpeg(example.picture), f"{facts}\n\n"]
+            parts += [f"Example {number}:\n", jpeg(example.picture), f"{facts}\n\n"]
         facts = f"Its width is {self.query.picture.width / self.query.picture.height:.3g} times its height.\n"
         facts += self._place("The subject", self.query.subject)
         facts += self._place("What must stay out of the crop", self.query.avoided)
-        if self.wording.instruction:
-            facts += f"The user's instruction, which outranks the examples: {self.wording.instruction}\n"
-        return _joined([*parts, "The picture to crop:\n", _jpeg(self.query.picture), facts + "\n"])
+        facts += self.wording.wish
+        return joined([*parts, "The picture to crop:\n", jpeg(self.query.picture), facts + "\n"])
 
     def _at_ratio(self, example: Retrieved) -> Edges:
         """A corner and a width mean the example's crop only if that has the query's ratio."""
@@ -140,16 +144,3 @@ class Prompt:
             notation=self.notation.explain(),
             count="one crop" if self.count == 1 else f"{self.count} different crops",
         )
-
-
-def _jpeg(picture: Image.Image) -> bytes:
-    return encoded(picture, "JPEG", quality=85)
-
-
-def _joined(parts: Sequence[Part]) -> tuple[Part, ...]:
-    """Texts that follow each other become one part."""
-    joined: list[Part] = []
-    for is_text, run in groupby(parts, key=lambda part: isinstance(part, str)):
-        same = list(run)
-        joined += ["".join(map(str, same))] if is_text else same
-    return tuple(joined)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 
@@ -38,12 +38,17 @@ class Schedule:
         require_range("rounds", self.rounds, 0, MAX_ROUNDS, whole=True)
         require_range("patience", self.patience, 0, MAX_ROUNDS, whole=True)
 
-    def is_over(self, rounds: Sequence[Round]) -> bool:
-        if len(rounds) > self.rounds or (rounds and rounds[-1].proposal.failure):
-            return True
-        if not 0 < self.patience < len(rounds):
-            return False
-        return bool(iou(standings(rounds)[0][0], standings(rounds[: -self.patience])[0][0]) > _SETTLED_IOU)
+    def is_spent(self, done: int, same_as: Callable[[int], bool]) -> bool:
+        """After `done` rounds, the first included. `same_as(n)` says if the best is as it was n rounds ago."""
+        return done > self.rounds or (0 < self.patience < done and same_as(self.patience))
+
+
+def lost_round(error: VLMError, number: int) -> tuple[str, Usage, str]:
+    """The reply, its cost and a note for the user. With no earlier round to fall back on, it raises `error`."""
+    if not number:
+        raise error
+    reply, usage = (error.text, error.usage) if isinstance(error, BadReply) else ("", Usage())
+    return reply, usage, f"Round {number} failed, so this is the best of the rounds before it. {error}"
 
 
 @dataclass(frozen=True)
@@ -55,7 +60,12 @@ class Refiner(ABC):
     ranked: bool
 
     def __call__(self, space: CropSpace, rounds: Sequence[Round]) -> Proposal | None:
-        return None if self.schedule.is_over(rounds) else self.propose(space, rounds)
+        def same_as(back: int) -> bool:
+            return bool(iou(standings(rounds)[0][0], standings(rounds[:-back])[0][0]) > _SETTLED_IOU)
+
+        if (rounds and rounds[-1].proposal.failure) or self.schedule.is_spent(len(rounds), same_as):
+            return None
+        return self.propose(space, rounds)
 
     @abstractmethod
     def propose(self, space: CropSpace, rounds: Sequence[Round]) -> Proposal: ...
@@ -87,11 +97,7 @@ class AskVLM(Refiner):
         try:
             answer = self.vlm.ask(request, read, prompt.count)
         except VLMError as error:
-            if not rounds:
-                raise
-            reply, usage = (error.text, error.usage) if isinstance(error, BadReply) else ("", Usage())
-            failure = f"Round {len(rounds)} failed, so this is the best crop of the rounds before it. {error}"
-            return Proposal(np.empty((0, 4)), self.ranked, reply, usage, failure)
+            return Proposal(np.empty((0, 4)), self.ranked, *lost_round(error, len(rounds)))
         return Proposal(answer.found * frame(space.image_size), self.ranked, answer.text, answer.usage)
 
     def _own_ratings(self, boxes: Edges, space: CropSpace, rounds: Sequence[Round]) -> list[float | None]:

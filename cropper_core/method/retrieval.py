@@ -76,7 +76,21 @@ def retrieve(
     seed: int = 0,
     unseen: bool = False,
 ) -> tuple[Retrieved, ...]:
-    """Up to `count` examples, the most similar first. `unseen` leaves out copies of the query, for benchmarks."""
+    """The examples of `nearest_examples`, each with its crops for the query's task."""
+    found = nearest_examples(library, embedding, query.picture, count, retrieval, seed, unseen)
+    return tuple(_shown(library, example, similarity, query) for example, similarity in found)
+
+
+def nearest_examples(
+    library: Library,
+    embedding: NDArray[np.float32],
+    picture: Image.Image,
+    count: int,
+    retrieval: str,
+    seed: int,
+    unseen: bool = False,
+) -> list[tuple[Example, float]]:
+    """Up to `count`, the most similar first. `unseen` leaves out copies of the picture, for benchmarks."""
     require_range("examples", count, 0, MAX_EXAMPLES, whole=True)
     require_choice("retrieval", retrieval, RETRIEVALS)
     if not len(library):
@@ -87,16 +101,16 @@ def retrieve(
     wanted = min(2 * count + 2, len(library))
     if retrieval == "random":
         # Each query draws its own examples, and draws the same again.
-        random = np.random.default_rng([seed, *query.picture.resize((2, 2)).tobytes()])
+        random = np.random.default_rng([seed, *picture.resize((2, 2)).tobytes()])
         rows: Iterable[int] = random.choice(len(library), wanted, replace=False)
     else:
         rows = library.index.nearest(embedding, wanted)
-    found: dict[str, Retrieved] = {}
+    found: dict[str, tuple[Example, float]] = {}
     for row in rows:
         example, similarity = library.example(row), float(library.embeddings[row] @ embedding)
         if len(found) < count and not (unseen and similarity > _COPY_SIMILARITY):
-            found[example.id] = _shown(library, example, similarity, query)
-    return tuple(found.values())
+            found[example.id] = example, similarity
+    return list(found.values())
 
 
 def _shown(library: Library, example: Example, similarity: float, query: Query) -> Retrieved:

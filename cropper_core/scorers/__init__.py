@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,13 @@ class Look(Protocol):
 
     def score(self, boxes: Edges) -> NDArray[np.float32]:
         """One number per box, higher for a better crop."""
+
+
+@runtime_checkable
+class Explains(Protocol):
+    """A look whose score has parts that mean something to a user."""
+
+    def cues(self, boxes: Edges) -> dict[str, NDArray[np.float32]]: ...
 
 
 class Scorer(Protocol):

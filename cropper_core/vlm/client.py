@@ -140,14 +140,14 @@ class VLM:
         usage = self._counted(Usage(1, images, reply.input_tokens, reply.output_tokens))
         text = reply.text[:MAX_REPLY_CHARACTERS]
         found = read(text)
-        if problem := self._problem(reply, len(found), wanted):
+        if problem := self._problem(reply, len(found), wanted, request.form.noun):
             error = BadReply(f"The VLM {self.endpoint.name!r} ({self.endpoint.model}) {problem}")
             error.text, error.usage = text, usage
             raise error
         cache.remember(key, text)
         return Answer(found, text, usage)
 
-    def _problem(self, reply: Reply, found: int, wanted: int) -> str:
+    def _problem(self, reply: Reply, found: int, wanted: int, noun: str) -> str:
         if reply.blocked:
             return f"blocked the request ({reply.blocked[:_QUOTED]}). Try another model, such as a local one."
         if len(reply.text) > MAX_REPLY_CHARACTERS:
@@ -161,7 +161,7 @@ class VLM:
         if not reply.text.strip():
             return "gave an empty reply. Run again, or try another model."
         if not found:
-            return f"gave a reply with no usable box: {reply.text[:_QUOTED]!r}. Run again, or try a larger model."
+            return f"gave a reply with no usable {noun}: {reply.text[:_QUOTED]!r}. Run again, or try a larger model."
         return ""
 
     def _key(self, request: Request) -> str:

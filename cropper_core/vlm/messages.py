@@ -5,7 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, Protocol, TypeAlias
+
+from PIL import Image
+
+from ..images import encoded
 
 Part: TypeAlias = str | bytes
 """Text, or a JPEG."""
@@ -16,6 +21,10 @@ Choose: TypeAlias = Callable[[str, Sequence[str], str], str]
 
 class Form(Protocol):
     """The shape that a reply should have."""
+
+    @property
+    def noun(self) -> str:
+        """What a reply lists, for errors."""
 
     @property
     def schema(self) -> dict[str, Any] | None:
@@ -75,3 +84,21 @@ def answer_in(reply: str, key: str) -> str:
     text = re.split(r"<think>|<thinking>|<thought>|\[think\]", text)[0]
     starts = [match.start() for match in re.finditer(rf'"{key}"\s{{0,9}}:\s{{0,9}}\[(?!\.\.\.)', text)]
     return text[starts[-1] :] if starts else text
+
+
+def jpeg(picture: Image.Image) -> bytes:
+    return encoded(picture, "JPEG", quality=85)
+
+
+def joined(parts: Sequence[Part]) -> tuple[Part, ...]:
+    """Texts that follow each other become one part."""
+    result: list[Part] = []
+    for is_text, run in groupby(parts, key=lambda part: isinstance(part, str)):
+        same = list(run)
+        result += ["".join(map(str, same))] if is_text else same
+    return tuple(result)
+
+
+def strict_object(properties: dict[str, Any]) -> dict[str, Any]:
+    """A JSON schema as OpenAI's strict mode wants it."""
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from cropper_core import Box, crop
+from cropper_core.colour.steps import Step
 from cropper_core.geometry import frame
 from cropper_core.images import as_pixels, size_of
 from cropper_core.library.examples import Label
@@ -27,7 +28,7 @@ SUBJECT_TIGHTNESS = 0.35
 _RATING_AT_ZERO, _RATING_SLOPE = 2.42, 0.81
 
 
-def entry(record: dict[str, Any], path: Path) -> Entry:
+def entry(record: dict[str, Any], path: Path, random: np.random.Generator) -> Entry:
     pixels = as_pixels(path)
     scale = frame(size_of(pixels))
 
@@ -47,7 +48,10 @@ def entry(record: dict[str, Any], path: Path) -> Entry:
             found = crop(pixels, mask=subject, margin=0.08, tightness=SUBJECT_TIGHTNESS)[0]
             yield [*found.box.edges / scale, None, None, number]
 
-    return Entry(path, [Label(*values) for values in labels()], subjects, record["source"], record["licence"])
+    # These pictures' colour is good, so most are dulled before they are shown as colour examples.
+    dulling = tuple(Step(name, round(random.uniform(0.8, 1), 2)) for name in ("contrast", "saturation", "brightness"))
+    crops = [Label(*values) for values in labels()]
+    return Entry(path, crops, subjects, record["source"], record["licence"], dulling if random.random() < 0.8 else ())
 
 
 def main() -> None:
@@ -55,7 +59,8 @@ def main() -> None:
     parser.add_argument("folders", nargs="+", type=Path, help="searched in depth for the pictures, by name")
     files = {path.name: path for folder in parser.parse_args().folders for path in folder.rglob("*.*")}
     records = json.loads(Path(__file__).with_name("pictures.json").read_bytes())
-    entries = [entry(record, files[record["file"]]) for record in records]
+    random = np.random.default_rng(0)
+    entries = [entry(record, files[record["file"]], random) for record in records]
     notices = (STARTER / "CREDITS.md").read_bytes()
     shutil.rmtree(STARTER)
     add_examples(STARTER, entries, Models.on("cpu"))

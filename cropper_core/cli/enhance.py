@@ -1,0 +1,66 @@
+"""`cropper enhance`"""
+
+from __future__ import annotations
+
+import json
+from argparse import Namespace
+from contextlib import suppress
+from pathlib import Path
+
+import torch
+from PIL import Image
+from tqdm import tqdm
+
+from ..colour.editing import spread_of
+from ..colour.steps import write_edit
+from ..enhancing import ENHANCE_OPTIONS, Enhancer, Plan
+from ..errors import InputError
+from ..files import save_changed, save_image
+from ..images import as_pixels, upright
+from ..loading import Models
+from .batch import Batch, say
+
+DEFAULT_OUT = Path("enhanced")
+
+
+def run(options: Namespace) -> int:
+    out = options.out or (None if options.json else DEFAULT_OUT)
+    if options.preview and not out:
+        raise InputError("With --json, --preview needs --out.")
+    settings = {name: getattr(options, name) for name in ENHANCE_OPTIONS}
+    enhancer = Enhancer.load(Models.on(options.device), options.strength, options.steps, **settings)
+    batch = Batch(options.paths, [out])
+    shared = _shared_plan(enhancer, list(batch.names)) if options.same_edit else None
+
+    def choose(path: Path) -> tuple[Image.Image, Plan]:
+        picture = upright(path)
+        return picture, shared or enhancer.plan([as_pixels(picture)])
+
+    vlm = enhancer.vlm
+    for path, (picture, plan) in batch.each(choose, vlm.endpoint.in_flight if vlm else 0, vlm):
+        for note in plan.notes:
+            say(f"{path}: {note}")
+        try:
+            if out:
+                target = (out / batch.names[path]).with_stem(f"{path.stem}_enhanced")
+                saved = save_changed(picture, path, plan.apply, target)
+                if options.preview:
+                    beside = target.with_name(f"{path.stem}_before_after.jpg")
+                    save_image(plan.preview(as_pixels(picture)), beside, "JPEG", quality=90)
+        except InputError as error:
+            batch.fail(path, error)
+            continue
+        record = {"image": str(path), "steps": list(map(str, plan.steps))} | (
+            {"notes": plan.notes} if plan.notes else {}
+        )
+        tqdm.write(json.dumps(record) if options.json else f"{saved}: {write_edit(plan.steps)}")
+    return batch.status()
+
+
+def _shared_plan(enhancer: Enhancer, paths: list[Path]) -> Plan | None:
+    """A file that can't be read is passed over here, and named when its turn comes."""
+    images: list[torch.Tensor] = []
+    for path in spread_of(paths):
+        with suppress(InputError):
+            images.append(as_pixels(upright(path)))
+    return enhancer.plan(images) if images else None

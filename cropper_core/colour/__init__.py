@@ -1,0 +1,1 @@
+"""Colour edits: their steps, how they are applied, and which is best."""

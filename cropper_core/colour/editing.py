@@ -1,0 +1,85 @@
+"""Applies steps to pixels, in floats."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from ..concurrency import Item
+from ..images import as_floats, has_alpha, resampled, size_of, thumbnail
+from .steps import Edit
+
+SAMPLE_SIDE = 128
+
+# What PIL's grey is made of.
+_LUMA = (0.299, 0.587, 0.114)
+# Rows are edited in blocks that stay in the processor's cache through all the steps.
+_BLOCK_PIXELS = 2**16
+_MOST_SAMPLED = 32
+_TINY = 1e-9
+
+
+def luma(colours: Tensor) -> Tensor:
+    """[..., 1] from [..., 3], or from grey."""
+    return colours if colours.shape[-1] == 1 else (colours @ colours.new_tensor(_LUMA))[..., None]
+
+
+def adjusted(colours: Tensor, name: str, amount: Tensor | float, mean: Tensor | float = 0.5) -> Tensor:
+    """One step. Contrast turns about `mean`."""
+    if name == "gamma":
+        return colours.clamp(_TINY, 1) ** (1 / amount)
+    if name == "saturation":
+        grey = luma(colours)
+        return (colours - grey).mul_(amount).add_(grey).clamp_(0, 1)
+    if name == "black":
+        return ((colours - amount) / (1 - amount)).clamp_(0, 1)
+    if name == "contrast":
+        return (colours * amount).add_(mean * (1 - amount)).clamp_(0, 1)
+    return (colours * amount if name == "brightness" else colours / amount).clamp_(0, 1)
+
+
+def spread_of(items: Sequence[Item]) -> list[Item]:
+    """Enough of a batch to stand for it."""
+    return [items[round(at)] for at in torch.linspace(0, len(items) - 1, min(len(items), _MOST_SAMPLED)).tolist()]
+
+
+def sample_of(images: Sequence[Tensor]) -> Tensor:
+    """[N, 3]: the visible colours of thumbnails of `images`, or of an even spread of them."""
+    samples = []
+    for pixels in spread_of(images):
+        width, height = size_of(pixels)
+        size = min(width, SAMPLE_SIDE), min(height, SAMPLE_SIDE)
+        colours = thumbnail(pixels, size).reshape(-1, 3)
+        if has_alpha(pixels):
+            # The thumbnail has grey behind it, which is taken out again.
+            alpha = resampled(pixels[..., -1:], size).reshape(-1, 1)
+            colours = ((colours - 0.5) / alpha + 0.5)[alpha[:, 0] > alpha.max() / 2].clamp(0, 1)
+        samples.append(colours.cpu())
+    joined = torch.cat(samples)
+    return joined if len(joined) else torch.full((1, 3), 0.5)
+
+
+def edited_sample(sample: Tensor, edit: Edit) -> tuple[Tensor, list[float]]:
+    """The sample after `edit`, and its mean grey before each step."""
+    means = []
+    for name, amount in edit:
+        means.append(float(luma(sample).mean()))
+        sample = adjusted(sample, name, amount, means[-1])
+    return sample, means
+
+
+def edited(pixels: Tensor, edit: Edit, sample: Tensor) -> Tensor:
+    """`pixels` after `edit`, with their alpha. uint8 is rounded once, at the end.
+
+    Contrast turns about the mean of `sample`, so frames that share a sample map each colour alike.
+    """
+    result, means = pixels.clone(), edited_sample(sample, edit)[1]
+    rows = max(1, _BLOCK_PIXELS // pixels.shape[1]) if pixels.device.type == "cpu" else len(pixels)
+    for block in (result[..., :-1] if has_alpha(pixels) else result).split(rows) if edit else ():
+        colours = as_floats(block)
+        for (name, amount), mean in zip(edit, means, strict=True):
+            colours = adjusted(colours, name, amount, mean)
+        block.copy_(colours.mul_(255).round_() if pixels.dtype == torch.uint8 else colours)
+    return result

@@ -1,0 +1,145 @@
+"""Colour enhancement of one image, or of several with one edit."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+
+from .colour.editing import edited, sample_of
+from .colour.scorer import ColourLook
+from .colour.steps import Edit, EditLike, parse_edit, scaled
+from .constraints import require_range
+from .engines import METHOD_OPTIONS, NO_VLM, given_options, method_parts
+from .errors import InputError
+from .images import ImageLike, as_pixels, laid_out_as, plain, small_copy, upright
+from .library.folder import Library
+from .loading import Device, Models
+from .method.colour import EditRound, ask_for_edit
+from .method.settings import Method
+from .preview import tiled
+from .results import Usage
+from .vlm.client import VLM
+
+MAX_STRENGTH = 2
+ENHANCE_OPTIONS = tuple(name for name in METHOD_OPTIONS if name not in ("preset", "scorer", "laion_weight"))
+
+_PREVIEW_SIDE = 512
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """An edit, with the colours that it was chosen for."""
+
+    steps: Edit
+    sample: torch.Tensor = field(repr=False)
+    trace: tuple[EditRound, ...] = ()
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(turn.failure for turn in self.trace if turn.failure)
+
+    @property
+    def usage(self) -> Usage:
+        return sum((turn.usage for turn in self.trace), Usage())
+
+    def apply(self, image: ImageLike) -> Any:
+        """In the type that `image` came in. A path gives PIL."""
+        if not isinstance(image, (str, os.PathLike, Image.Image)):
+            return laid_out_as(image, edited(as_pixels(image), self.steps, self.sample))
+        source = upright(image)
+        picture = plain(source)
+        pixels = np.array(picture, dtype=np.uint16 if picture.mode.startswith("I") else None)
+        result = Image.fromarray(self.apply(pixels))
+        # A profile of inks doesn't describe RGB, and a key colour has become alpha.
+        dropped = ("transparency", "icc_profile") if source.mode == "CMYK" else ("transparency",)
+        result.info = {key: value for key, value in source.info.items() if key not in dropped}
+        return result
+
+    def preview(self, pixels: torch.Tensor) -> Image.Image:
+        before = small_copy(pixels, _PREVIEW_SIDE)
+        return tiled([(before, "Before"), (self.apply(before), "After")], before.size, 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Enhanced:
+    image: Any = field(repr=False)
+    """In the type that it came in."""
+    steps: Edit
+    """What was applied, strength included. Empty if the colour was good already."""
+    notes: tuple[str, ...] = ()
+    usage: Usage = field(default_factory=Usage)
+    trace: tuple[EditRound, ...] = field(default=(), repr=False)
+
+
+@dataclass(frozen=True)
+class Enhancer:
+    """Applies `steps`, asks `vlm`, or with neither takes the colour scorer's own best edit."""
+
+    models: Models
+    strength: float = 1.0
+    steps: Edit | None = None
+    vlm: VLM | None = None
+    library: Library | None = None
+    method: Method = field(default_factory=Method)
+
+    def __post_init__(self) -> None:
+        require_range("strength", self.strength, 0, MAX_STRENGTH)
+        if self.steps is not None and self.vlm:
+            raise InputError("Give either the steps or a VLM to choose them, not both.")
+        if self.method.wording.instruction and not self.vlm:
+            raise InputError("Only a VLM can follow an instruction. Add one, or clear the instruction.")
+
+    @classmethod
+    def load(cls, models: Models, strength: float = 1.0, steps: EditLike | None = None, **options: Any) -> Enhancer:
+        if unknown := options.keys() - set(ENHANCE_OPTIONS):
+            raise TypeError(f"enhance() has no option {', '.join(sorted(unknown))}")
+        edit, given = None if steps is None else parse_edit(steps), given_options(options)
+        if not given or given == {"vlm": NO_VLM}:
+            return cls(models, strength, edit)
+        given.setdefault("rounds", 0)
+        return cls(models, strength, edit, *method_parts(models, **given))
+
+    def plan(self, images: Sequence[torch.Tensor]) -> Plan:
+        """One edit for all of `images`. A VLM is shown the middle one."""
+        sample, steps, trace = sample_of(images), self.steps, tuple[EditRound, ...]()
+        if steps is None:
+            look = ColourLook(sample)
+            steps = look.best
+            if self.vlm and self.library is not None:
+                middle = images[len(images) // 2]
+                steps, trace = ask_for_edit(middle, look, self.vlm, self.library, self.method, self.models)
+        return Plan(scaled(steps, self.strength), sample, trace)
+
+
+def enhance(
+    image: ImageLike | Sequence[ImageLike],
+    strength: float = 1.0,
+    steps: EditLike | None = None,
+    *,
+    device: Device | None = None,
+    **options: Any,
+) -> Enhanced:
+    """`image` with better tone and colour as `.image`, and the edit as `.steps`.
+
+    A list, or an array with a batch axis, gets one edit for all, so that video doesn't flicker.
+    `strength` runs from 0 to 2. `steps` applies an earlier edit instead of choosing one.
+    `options` are those in `ENHANCE_OPTIONS`: `vlm="gemini"` has that model choose eight steps.
+    """
+    enhancer = Enhancer.load(Models.on(device), strength, steps, **options)
+    stacked = isinstance(image, (np.ndarray, torch.Tensor)) and image.ndim == 4
+    several = stacked or isinstance(image, (list, tuple))
+    sources: list[Any] = list(image) if several else [image]  # type: ignore[arg-type]
+    if not sources:
+        raise InputError("There are no images to enhance.")
+    sources = [upright(each) if isinstance(each, (str, os.PathLike)) else each for each in sources]
+    plan = enhancer.plan([as_pixels(each) for each in sources])
+    results: Any = [plan.apply(each) for each in sources]
+    if stacked:
+        results = np.stack(results) if isinstance(image, np.ndarray) else torch.stack(results)
+    return Enhanced(results if several else results[0], plan.steps, plan.notes, plan.usage, plan.trace)
