@@ -30,6 +30,8 @@ def adjusted(colours: Tensor, name: str, amount: Tensor | float, mean: Tensor | 
     """One step. Contrast turns about `mean`."""
     if name == "gamma":
         return colours.clamp(_TINY, 1) ** (1 / amount)
+    if name == "curve":
+        return (colours + 2 * (amount - 1) * colours * (1 - colours) * (2 * colours - 1)).clamp_(0, 1)
     if name == "saturation":
         grey = luma(colours)
         return (colours - grey).mul_(amount).add_(grey).clamp_(0, 1)

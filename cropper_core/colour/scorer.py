@@ -16,7 +16,7 @@ from .lab import distance
 from .steps import PAPER_LENGTH, PAPER_STEPS, Edit, Step, scaled
 
 WEIGHTS = Path(__file__).parents[1] / "weights" / "colour.safetensors"
-STEP_NAMES = ("black", "white", "gamma", "saturation")
+STEP_NAMES = ("black", "white", "gamma", "curve", "saturation")
 RANDOM_SEQUENCES = 30
 
 _SHARES = np.array([0.001, 0.005, 0.02, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.98, 0.995, 0.999])
@@ -61,13 +61,14 @@ class Restorer(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         """The amounts of `STEP_NAMES` that bring each picture nearest to its original."""
-        black, white, gamma, saturation = self.layers(features).unbind(dim=1)
+        black, white, gamma, curve, saturation = self.layers(features).unbind(dim=1)
         # The black and white points stay outside these, so that little is clipped.
         darkest, lightest = grey_range(features)
         black = darkest.clamp_max(0.6) * black.sigmoid()
         least_white = ((lightest - black) / (1 - black)).clamp(0.2, 1)
         white = 1 - (1 - least_white) * white.sigmoid()
-        return torch.stack([black, white, (0.6 * gamma.tanh()).exp(), (0.5 * saturation.tanh()).exp()], dim=1)
+        factors = (0.6 * gamma.tanh()).exp(), 1 + 0.5 * curve.tanh(), (0.5 * saturation.tanh()).exp()
+        return torch.stack([black, white, *factors], dim=1)
 
 
 @cache

@@ -20,6 +20,7 @@ _RANGES = {
     "black": (0, 0, 0.95),
     "white": (0.05, 1, 1),
     "gamma": (0.1, 1, 10),
+    "curve": (0.5, 1, 1.5),
 }
 _STEP = re.compile(r"([+-])\s*([a-z]+)|([a-z]+)[\s:=]*(\d{0,3}\.?\d{1,20})")
 _SEPARATORS = " \t\r\n,;()[]\"'"
@@ -29,6 +30,7 @@ class Step(NamedTuple):
     """Brightness, contrast and saturation are factors, as in PIL's ImageEnhance.
 
     Black and white are the levels, from 0 to 1, that become black and white. A gamma over 1 lightens the mid-tones.
+    A curve is the slope of an S-curve at mid-grey: contrast that clips nothing.
     """
 
     name: str

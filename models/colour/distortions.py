@@ -18,7 +18,7 @@ def dulled(sample: Tensor, random: np.random.Generator, low: float = 0.65, high:
 def undeveloped(sample: Tensor, random: np.random.Generator) -> Tensor:
     """As from a raw file with no tone curve: flat, dark, pale, and a little off in its white balance."""
     without_curve = 0.5 - torch.sin(torch.asin(1 - 2 * sample) / 3)
-    sample = sample.lerp(without_curve, random.uniform(0, 0.7))
+    sample = sample.lerp(without_curve, random.uniform(0.2, 1))
     sample = adjusted(sample, "gamma", random.uniform(0.6, 1.1))
     sample = adjusted(sample, "saturation", random.uniform(0.7, 1))
     gains = random.uniform(0.55, 1.1) * random.normal(1, 0.03, 3)
