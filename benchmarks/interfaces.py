@@ -1,4 +1,4 @@
-"""Times one 9:16 crop through Python and the command, on a small and a large copy of a photo.
+"""Times each feature through Python and the command, on a small and a large copy of a photo.
 
 python -m benchmarks.interfaces PHOTO
 """
@@ -15,11 +15,18 @@ from tempfile import TemporaryDirectory
 from timeit import repeat
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
-from cropper_core import crop
+from cropper_core import crop, enhance
+from cropper_core.constraints import Constraints
+from cropper_core.images import as_pixels, size_of
+from cropper_core.pipeline import search
+from cropper_core.scorers.fang import maps
+from cropper_core.scorers.fang.cues import Sums
+from cropper_core.scorers.fang.scorer import Fang, FangLook, windows
 
-SIZES = ((512, 512), (6000, 4000))
+SIZES = ((512, 512), (1024, 1024), (6000, 4000))
 
 
 def report(name: str, run: Callable[[], object]) -> None:
@@ -29,6 +36,20 @@ def report(name: str, run: Callable[[], object]) -> None:
 
 def command(*arguments: str | Path) -> None:
     subprocess.run([sys.executable, "-m", "cropper_core", *arguments], check=True, capture_output=True)
+
+
+def fang_windows(photo: NDArray[np.uint8]) -> Callable[[], object]:
+    """Steps 2 to 6, free-form, with nothing kept from an earlier call."""
+    pixels = as_pixels(photo)
+    lab = maps.lab_planes(pixels)
+    saliency = maps.saliency(lab)
+
+    def run() -> object:
+        windows.cache_clear()
+        look = FangLook(Fang(), Sums(saliency), Sums(maps.gradient(lab)), size_of(pixels))
+        return search(look, Constraints(), 5, look.propose)
+
+    return run
 
 
 def main(path: str) -> None:
@@ -43,6 +64,13 @@ def main(path: str) -> None:
             report(f"{size} Python, array, the method", partial(crop, np.array(photo), "9:16", vlm="none"))
             method = partial(command, "crop", file, "--ratio", "9:16", "--vlm", "none", "--out", folder)
             report(f"{size} command, the method", method)
+            report(f"{size} Python, array, Fang", partial(crop, np.array(photo), "9:16", engine="fang"))
+            report(f"{size} command, Fang", partial(command, "crop", file, "--engine", "fang", "--out", folder))
+            report(f"{size} Fang's windows, saliency aside", fang_windows(np.array(photo)))
+            dull = photo.point(lambda level: 20 + 0.6 * level)
+            dull.save(file, quality=92)
+            report(f"{size} Python, array, enhance", partial(enhance, np.array(dull)))
+            report(f"{size} command, enhance", partial(command, "enhance", file, "--out", folder))
 
 
 if __name__ == "__main__":

@@ -53,7 +53,7 @@ def upright(source: FilePath | Image.Image) -> Image.Image:
 
 def plain(image: Image.Image) -> Image.Image:
     """The picture in a mode whose numbers are light and opacity, not palette entries or inks."""
-    if image.mode.startswith(("I", "F")):
+    if image.mode.startswith(("I", "F", "LA")):
         return image
     mode = "RGBA" if image.has_transparency_data else "L" if image.mode in ("1", "L") else "RGB"
     return image if image.mode == mode else image.convert(mode)

@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+from comfy_graph import same_pixels
+
+from cropper_core import crop, enhance
+from cropper_core.images import as_pixels
+from cropper_core.scorers.fang.maps import saliency_map
+
+
+@pytest.fixture
+def dull(rider):
+    return rider.point(lambda level: 20 + 0.6 * level)
+
+
+def test_an_edit_and_its_steps_on_another_image(graph, dull, street):
+    images, steps, preview, *_ = graph.add("CropperColorEnhance", image=graph.load(dull)[0], strength=0.8)
+    again = graph.add("CropperColorEnhance", image=graph.load(street)[0], strength=1, steps=steps)[0]
+    out = graph.run(images=images, text=steps, preview=preview, again=again)
+    assert np.abs(np.array(out["images"][0], int) - np.array(enhance(dull, 0.8).image)).mean() < 1.5
+    assert same_pixels(out["again"][0], enhance(street, steps=out["text"][0]).image)
+    before, after = np.split(np.array(out["preview"][0])[16:], 2, axis=1)
+    assert after.mean() > before.mean() + 10
+
+
+@pytest.mark.parametrize("same_edit", [True, False])
+def test_a_batch(graph, dull, same_edit):
+    frames = [dull, dull.point(lambda level: 0.7 * level)]
+    images, steps, *_ = graph.add("CropperColorEnhance", image=graph.load(*frames)[0], strength=1, same_edit=same_edit)
+    out = graph.run(images=images, text=steps)
+    assert len(set(out["text"])) == (1 if same_edit else 2)
+    assert (np.mean(out["images"][1]) < 0.8 * np.mean(out["images"][0])) == same_edit
+
+
+def test_with_a_vlm(graph, server, dull):
+    server.script = ['{"edits": [["-contrast"], ["+contrast", "+brightness"]]}']
+    vlm = graph.add("CropperLoadVLM", endpoint="gemini")[0]
+    steps = graph.add("CropperColorEnhance", image=graph.load(dull)[0], strength=1, vlm=vlm)[1]
+    assert graph.run(text=steps)["text"] == ["+contrast, +brightness"] and len(server.calls[0].images) == 11
+
+
+def test_fang_as_an_engine_a_scorer_and_a_mask(graph, rider):
+    image = graph.load(rider)[0]
+    found = graph.auto_crop(image, "4:5", engine="fang", top=2)
+    _, scores, _, _, cues, *_ = graph.add("CropperAestheticScore", image=image, crops=found["crops"], scorer="fang")
+    out = graph.run(
+        boxes=found["boxes"], scores=scores, text=cues, masks=graph.add("CropperSaliencyMap", image=image)[0]
+    )
+    expected = crop(rider, "4:5", engine="fang", top=2)
+    assert list(map(float, out["scores"])) == pytest.approx([each.score for each in expected], abs=0.02)
+    assert (
+        len(out["boxes"]) == 2
+        and [text.split()[::2] for text in out["text"]] == [["composition", "boundary", "content"]] * 2
+    )
+    assert np.abs(np.array(out["masks"][0])[..., 0] / 255 - saliency_map(as_pixels(rider)).numpy()).max() < 0.03
