@@ -35,7 +35,6 @@ class Encoder:
     name: str
     tower: torch.nn.Module
     prepare: Callable[[Image.Image], torch.Tensor]
-    device: torch.device
 
     @classmethod
     def load(cls, name: str, device: torch.device, folders: Iterable[str] = ()) -> Encoder:
@@ -58,7 +57,7 @@ class Encoder:
             model, _, prepare = open_clip.create_model_and_transforms(architecture, weights)
         except Exception as error:  # Downloads and checkpoints fail in many ways.
             raise ModelError(f"Can't load the encoder {name} from {weights}: {error}") from error
-        return cls(name, model.visual.eval().requires_grad_(False).to(device), prepare, device)
+        return cls(name, model.visual.eval().requires_grad_(False).to(device), prepare)
 
     @torch.inference_mode()
     def embed(self, images: Iterable[torch.Tensor]) -> NDArray[np.float32]:
@@ -66,7 +65,7 @@ class Encoder:
         waiting, rows = iter(images), []
         while batch := [self.prepare(small_copy(_middle(pixels), _SIDE)) for pixels in islice(waiting, _BATCH)]:
             checkpoint()
-            output = self.tower(torch.stack(batch).to(self.device))
+            output = self.tower(torch.stack(batch).to(next(self.tower.parameters()).device))
             pooled = output[0] if isinstance(output, tuple) else output
             rows.append(torch.nn.functional.normalize(pooled.float()).cpu().numpy())
         return np.concatenate(rows)

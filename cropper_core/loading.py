@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
@@ -22,11 +22,13 @@ from .scorers.fang.scorer import Fang
 from .scorers.ranker import Ranker
 
 Device = str | torch.device
+Manager = Callable[[torch.nn.Module], None]
 
 SCORERS = ("ranker", "laion", "blend", "fang")
 
 # Among the crops of one photo, the ranker's scores spread this many times as widely as LAION's.
 _LAION_GAIN = 2.3
+_CPU = torch.device("cpu")
 
 
 @dataclass(frozen=True)
@@ -47,22 +49,32 @@ class Models:
     device: torch.device
     folders: tuple[str, ...] = ()
     """Searched for stock weights before anything is downloaded."""
+    manage: Manager | None = None
+    """A host's way to put a large model on `device`. The host may take it off again, and then it runs on the CPU."""
 
     @classmethod
-    def on(cls, device: Device | None = None, folders: Iterable[str] = ()) -> Models:
+    def on(cls, device: Device | None = None, folders: Iterable[str] = (), manage: Manager | None = None) -> Models:
         """`device` defaults to CUDA, then MPS, then the CPU."""
         if device is None:
             device = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
         try:
-            return cls(torch.empty(0, device=device).device, tuple(folders))
+            return cls(torch.empty(0, device=device).device, tuple(folders), manage)
         except (RuntimeError, AssertionError, ImportError) as error:
             raise InputError(f"Can't use the device {device!r}: {str(error).splitlines()[0]}") from error
 
     def ranker(self) -> Ranker:
-        return _ranker(self.device, self.folders)
+        if self.manage is None:
+            return _ranker(self.device, self.folders)
+        ranker = _ranker(_CPU, self.folders)
+        self.manage(ranker.backbone)
+        return ranker
 
     def encoder(self, name: str = DEFAULT_ENCODER) -> Encoder:
-        return _encoder(name, self.device, self.folders)
+        if self.manage is None:
+            return _encoder(name, self.device, self.folders)
+        encoder = _encoder(name, _CPU, self.folders)
+        self.manage(encoder.tower)
+        return encoder
 
     def aesthetic(self) -> Aesthetic:
         return Aesthetic(HEAD_WEIGHTS.read(self.folders), self.encoder())

@@ -86,7 +86,7 @@ class AestheticScore(io.ComfyNode):
 
 
 def _wholes(images: list[torch.Tensor], scoring: Scoring, count: int | None) -> list[tuple[int, values.ImageCrops]]:
-    [scores] = host.run_each(partial(host.models().rate, scoring=scoring), [images])
+    scores = host.run_in_batches(partial(host.models().rate, scoring=scoring), images)
     ranked = []
     for index in np.argsort(-scores, kind="stable")[:count].tolist():
         size = size_of(images[index])

@@ -15,11 +15,12 @@ from ..cropper_core.errors import InputError
 from ..cropper_core.library.folder import open_library
 from ..cropper_core.loading import Models
 from ..cropper_core.masks import MaskLike
+from ..cropper_core.method.proposers import Schedule
 from ..cropper_core.method.settings import Method
 from ..cropper_core.vlm.client import VLM
 from . import host, values
 from .outputs import RetriesLostRounds, crop_outputs, crop_values
-from .sockets import CATEGORY, VLMSocket, instruction_input, ratio_inputs, subject_inputs, top_input
+from .sockets import CATEGORY, VLMSocket, boxes_input, instruction_input, ratio_inputs, subject_inputs, top_input
 
 
 class AutoCrop(RetriesLostRounds, io.ComfyNode):
@@ -55,6 +56,7 @@ class AutoCrop(RetriesLostRounds, io.ComfyNode):
                     advanced=True,
                     tooltip="best is our model. fang is a simpler cropper from 2014 that downloads nothing.",
                 ),
+                boxes_input(),
             ],
             outputs=crop_outputs(),
             hidden=[io.Hidden.unique_id],
@@ -73,11 +75,12 @@ class AutoCrop(RetriesLostRounds, io.ComfyNode):
         vlm: Sequence[VLM | None] = (None,),
         instruction: Sequence[str] = ("",),
         engine: Sequence[str] = ("best",),
+        subject_boxes: Sequence[Any] | None = None,
     ) -> io.NodeOutput:
         sources = values.each_image(image)
         jobs = values.paired(
             image=range(len(sources)),
-            mask=values.real_masks(mask),
+            mask=values.subjects(mask, subject_boxes),
             ratio=values.chosen_formats(ratio, custom_ratio),
             tightness=tightness,
             top=top,
@@ -97,9 +100,12 @@ class AutoCrop(RetriesLostRounds, io.ComfyNode):
             own = Constraints.parse(shape, values.subject_of(own_mask), tightness=closeness)
             wanted = values.combined(own, linked, "Auto Crop")
             [crops] = opened(index, job[-3:])([wanted], count)
-            return values.ImageCrops(index, crops), (sources[index], wanted.keep if own_mask is None else own_mask)
+            return values.ImageCrops(index, crops, wanted), (
+                sources[index],
+                wanted.keep if own_mask is None else own_mask,
+            )
 
-        found, pictures = zip(*host.run_each(find, jobs, vlm, quick=True), strict=True)
+        found, pictures = zip(*host.run_each(find, jobs, vlm, quick=True, calls=Schedule.rounds + 1), strict=True)
         return io.NodeOutput(*crop_values(found, pictures, cls.hidden.unique_id))
 
 

@@ -88,7 +88,7 @@ class ColorEnhance(RetriesLostRounds, io.ComfyNode):
         )
         enhancer = Enhancer(host.models(), strength, edit, vlm, open_library() if library is None else library, method)
         groups = [list(image)] if same_edit else [[pixels] for pixels in image]
-        plans = host.run_each(enhancer.plan, groups, [vlm], quick=True)
+        plans = host.run_each(enhancer.plan, groups, [vlm], quick=True, calls=rounds + 1)
         result = torch.empty_like(image)
         host.run_each(
             lambda at: result[at].copy_(plans[at % len(plans)].apply(image[at])), range(len(image)), quick=True

@@ -10,8 +10,9 @@ from .auto_crop import AutoCrop
 from .build_prompt import BuildPrompt
 from .color_enhance import ColorEnhance
 from .constraints import CropConstraints
-from .host import register_model_folders
+from .host import offer_samples, register_model_folders
 from .loaders import LoadLibrary, LoadVLM
+from .pick_crop import PickCrop
 from .refinement import RefineLoop, VLMPropose
 from .retrieval import Embed, RetrieveICL
 from .saliency_map import SaliencyMap
@@ -20,11 +21,13 @@ from .saliency_map import SaliencyMap
 class CropperExtension(ComfyExtension):
     async def on_load(self) -> None:
         register_model_folders()
+        offer_samples()
 
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
         return [
             AutoCrop,
             CropConstraints,
+            PickCrop,
             ApplyCrop,
             AestheticScore,
             LoadVLM,

@@ -3,28 +3,33 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
+from threading import Lock
 from typing import Any, TypeVar
 
 import folder_paths
+import numpy as np
 import torch
 from comfy import model_management
 from comfy.model_patcher import ModelPatcher
 from comfy.utils import ProgressBar
+from numpy.typing import NDArray
 from server import PromptServer
 
 from ..cropper_core.concurrency import in_flight
 from ..cropper_core.library.folder import MANIFEST, STARTER
 from ..cropper_core.loading import Models
 from ..cropper_core.results import Usage
+from ..cropper_core.storage import write_whole
 from ..cropper_core.vlm.client import VLM
 
 STARTER_NAME = "starter"
 
 _FOLDER_NAME = "cropper"
+_PACK = Path(__file__).parents[1]
+_BATCH = 16
 # The KV cache of 16 images, twice over, and the activations of a 4B model.
 _VLM_WORKING_BYTES = 3 * 2**30
 
@@ -32,15 +37,16 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 logger = logging.getLogger(__name__)
+_managing = Lock()
 
 
 def register_model_folders() -> None:
-    for folder in (Path(folder_paths.models_dir, _FOLDER_NAME), Path(__file__).parents[1] / "models"):
+    for folder in (Path(folder_paths.models_dir, _FOLDER_NAME), _PACK / "models"):
         folder_paths.add_model_folder_path(_FOLDER_NAME, str(folder))
 
 
 def models() -> Models:
-    return Models.on(model_management.get_torch_device(), folder_paths.get_folder_paths(_FOLDER_NAME))
+    return Models.on(model_management.get_torch_device(), folder_paths.get_folder_paths(_FOLDER_NAME), _manage)
 
 
 def libraries() -> dict[str, Path]:
@@ -51,39 +57,69 @@ def libraries() -> dict[str, Path]:
 
 
 def run_each(
-    work: Callable[[Item], Result], items: Sequence[Item], vlms: Sequence[VLM | None] = (), quick: bool = False
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    vlms: Sequence[VLM | None] = (),
+    quick: bool = False,
+    calls: int = 1,
 ) -> list[Result]:
     """With a progress bar, a prompt Cancel, and as many items under way as the VLMs allow.
 
     `quick` work with no VLM stays on this thread, and can be cancelled only between items.
+    `calls` is the most that an item asks of its VLM, so that the bar moves with each.
     """
-    progress, results = ProgressBar(len(items)), []
-    count = min((vlm.endpoint.in_flight for vlm in vlms if vlm), default=0 if quick else 1)
-    with _making_room(vlms):
-        for result in in_flight(work, items, count, model_management.throw_exception_if_processing_interrupted):
-            results.append(result)
-            progress.update(1)
-    return results
+    asked, progress, results = set(filter(None, vlms)), ProgressBar(len(items) * calls), list[Result]()
 
+    def replies() -> int:
+        return sum(vlm.usage.calls + vlm.usage.cached_replies for vlm in asked)
 
-@contextmanager
-def _making_room(vlms: Sequence[VLM | None]) -> Iterator[None]:
-    """ComfyUI loads an in-process VLM, so that samplers give way to it and it gives way to them."""
-    local = list(dict.fromkeys(vlm for vlm in vlms if vlm and vlm.in_process))
-    poll = model_management.throw_exception_if_processing_interrupted
-    backends: list[Any] = list(in_flight(VLM.backend, local, 1, poll))
-    for backend in backends:
-        model_management.load_models_gpu([_patcher(backend.weights)], _VLM_WORKING_BYTES, force_full_load=True)
+    def poll() -> None:
+        model_management.throw_exception_if_processing_interrupted()
+        if (done := max(len(results) * calls, replies() - before)) > progress.current:
+            progress.update_absolute(done)
+
+    before, count = replies(), min((vlm.endpoint.in_flight for vlm in asked), default=0 if quick else 1)
+    backends: list[Any] = list(in_flight(VLM.backend, [vlm for vlm in asked if vlm.in_process], 1, poll))
     try:
-        yield
+        for backend in backends:
+            _manage(backend.weights, _VLM_WORKING_BYTES)
+        for result in in_flight(work, items, count, poll):
+            results.append(result)
     finally:
         for backend in backends:
             backend.weights.release_memory()
+    poll()
+    return results
 
 
-@lru_cache(maxsize=1)
-def _patcher(weights: torch.nn.Module) -> ModelPatcher:
-    return ModelPatcher(weights, model_management.get_torch_device(), torch.device("cpu"))
+def run_in_batches(work: Callable[[Sequence[Item]], NDArray[Any]], items: Sequence[Item]) -> NDArray[Any]:
+    return np.concatenate(run_each(work, [items[at : at + _BATCH] for at in range(0, len(items), _BATCH)]))
+
+
+@torch.inference_mode()
+def _manage(module: torch.nn.Module, working_bytes: int = 0) -> None:
+    """ComfyUI moves the model to its device, making room first, and takes it off when a sampler needs the memory."""
+    with _managing:
+        # ComfyUI holds patchers weakly, so each lives on its model and goes with it.
+        if "cropper_patcher" not in vars(module):
+            vars(module)["cropper_patcher"] = ModelPatcher(
+                module, model_management.get_torch_device(), torch.device("cpu")
+            )
+        model_management.load_models_gpu([vars(module)["cropper_patcher"]], working_bytes, force_full_load=True)
+
+
+def offer_samples() -> None:
+    """Load Image reads only the input folder, and the templates must run as they are loaded."""
+    for sample in (_PACK / "workflows" / "samples").glob("cropper_*"):
+        if not (target := Path(folder_paths.get_input_directory(), sample.name)).exists():
+            # A read-only input folder costs the samples, not the pack.
+            with suppress(OSError):
+                write_whole(target, sample.read_bytes())
+
+
+def save_temporary(name: str, content: bytes) -> str:
+    write_whole(Path(folder_paths.get_temp_directory(), name), content)
+    return name
 
 
 def report(summary: str, notes: str, node_id: str, usage: Usage | None = None) -> None:

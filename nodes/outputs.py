@@ -39,7 +39,7 @@ def crop_outputs() -> list[io.Output]:
         io.BoundingBox.Output("boxes", is_output_list=True, tooltip="Each crop, in pixels of its image."),
         io.Float.Output("scores", is_output_list=True, tooltip="Higher is better, among crops of one image."),
         io.Image.Output("preview", is_output_list=True, tooltip="Each image, small, with its boxes drawn."),
-        CropsSocket.Output("crops", tooltip="For Apply Crop, which repeats the crops on other images."),
+        CropsSocket.Output("crops", tooltip="For Pick Crop, or for Apply Crop, which repeats them on other images."),
         io.String.Output(
             "notes", tooltip="Says if a subject was cut, a crop enlarged or a round lost. Otherwise empty."
         ),

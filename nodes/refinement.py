@@ -51,11 +51,13 @@ class VLMPropose(io.ComfyNode):
             query, proposer = entry.prompt.query, refiner(entry.prompt, vlm, Schedule(rounds=0))
             look = ranker.look(query.pixels)
             crops = search(look, query.constraints, MAX_CANDIDATES, proposer, max_iou=IDENTICAL_IOU)
-            return values.ImageCrops(entry.batch_index, crops, replace(entry, vlm=vlm), seen=(query.pixels, look))
+            return values.ImageCrops(
+                entry.batch_index, crops, query.constraints, replace(entry, vlm=vlm), seen=(query.pixels, look)
+            )
 
         found = host.run_each(propose, prompt, [vlm])
         summary = f"{sum(len(entry.crops) for entry in found)} candidates" + (
-            "" if vlm else " from the examples; no VLM"
+            "" if vlm else "\nNo VLM: from the examples"
         )
         host.report(summary, values.describe_notes(found), cls.hidden.unique_id, values.usage_of(found))
         previews = [
@@ -127,7 +129,7 @@ class RefineLoop(RetriesLostRounds, io.ComfyNode):
             return replace(entry, crops=search(look, prompt.query.constraints, count, proposer))
 
         jobs = values.paired(crops=entries, rounds=rounds, patience=patience, top=top)
-        found = host.run_each(refine, jobs, [origin.vlm for origin in origins])
+        found = host.run_each(refine, jobs, [origin.vlm for origin in origins], calls=max(*rounds, 1))
         queries = [job[0].origin.prompt.query for job in jobs]
         return io.NodeOutput(
             *crop_values(found, [(query.pixels, query.constraints.keep) for query in queries], cls.hidden.unique_id),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from comfy_api.latest import io
@@ -20,6 +21,7 @@ from .sockets import (
     EmbeddingsSocket,
     ExamplesSocket,
     LibrarySocket,
+    boxes_input,
     ratio_inputs,
     seed_input,
     subject_inputs,
@@ -42,6 +44,7 @@ class Embed(io.ComfyNode):
                     "encoder",
                     default=DEFAULT_ENCODER,
                     optional=True,
+                    advanced=True,
                     tooltip="An open_clip model and its weights. It must be the one that the library was built with.",
                 ),
             ],
@@ -51,7 +54,7 @@ class Embed(io.ComfyNode):
     @classmethod
     def execute(cls, image: Sequence[torch.Tensor], encoder: Sequence[str] = (DEFAULT_ENCODER,)) -> io.NodeOutput:
         name, images, models = values.only("encoder", encoder).strip(), values.each_image(image), host.models()
-        [rows] = host.run_each(lambda batch: models.encoder(name).embed(batch), [images])
+        rows = host.run_in_batches(lambda batch: models.encoder(name).embed(batch), images)
         return io.NodeOutput(tuple(stages.Embedded(name, *pair) for pair in zip(images, rows, strict=True)))
 
 
@@ -82,6 +85,7 @@ class RetrieveICL(io.ComfyNode):
                 seed_input("For random retrieval.", advanced=True),
                 LibrarySocket.Input("library", optional=True, tooltip="From Load Library. Without it, the starter."),
                 *subject_inputs(),
+                boxes_input(),
             ],
             outputs=[
                 ExamplesSocket.Output("examples", tooltip="For Build Prompt."),
@@ -101,11 +105,12 @@ class RetrieveICL(io.ComfyNode):
         library: Sequence[Library] | None = None,
         mask: Sequence[torch.Tensor] | None = None,
         constraints: Sequence[Constraints | None] = (None,),
+        subject_boxes: Sequence[Any] | None = None,
     ) -> io.NodeOutput:
         embedded, tasks = stages.joined(embeddings), []
         jobs = values.paired(
             image=range(len(embedded)),
-            mask=values.real_masks(mask),
+            mask=values.subjects(mask, subject_boxes),
             ratio=values.chosen_formats(ratio, custom_ratio),
             constraints=constraints,
             library=library or [open_library()],

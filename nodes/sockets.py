@@ -35,8 +35,8 @@ def ratio_inputs() -> list[io.Input]:
     ]
 
 
-def pixels_input(name: str, tooltip: str) -> io.Input:
-    return io.Int.Input(name, default=0, min=0, max=MAX_OUTPUT_SIDE, optional=True, tooltip=tooltip)
+def pixels_input(name: str, tooltip: str, advanced: bool = False) -> io.Input:
+    return io.Int.Input(name, default=0, min=0, max=MAX_OUTPUT_SIDE, optional=True, advanced=advanced, tooltip=tooltip)
 
 
 def subject_inputs() -> list[io.Input]:
@@ -74,3 +74,8 @@ def seed_input(tooltip: str, advanced: bool = False) -> io.Input:
         advanced=advanced,
         tooltip=tooltip,
     )
+
+
+def boxes_input() -> io.Input:
+    tooltip = "The subject as boxes, such as a detector's. An image's boxes are all kept if they can fit."
+    return io.BoundingBox.Input("subject_boxes", optional=True, socketless=False, force_input=True, tooltip=tooltip)

@@ -14,9 +14,11 @@ from PIL import Image
 from ..cropper_core.constraints import Constraints
 from ..cropper_core.cutting import apply_crop, size_for
 from ..cropper_core.errors import ConstraintError, InputError
+from ..cropper_core.geometry import Box, placed
 from ..cropper_core.images import resampled, size_of
 from ..cropper_core.loading import Models, Scoring
 from ..cropper_core.masks import MaskLike
+from ..cropper_core.parsing import MAX_OUTPUT_SIDE
 from ..cropper_core.results import Crop, Crops, Usage
 from ..cropper_core.scorers import Look
 from .stages import Item, Prompted
@@ -34,6 +36,7 @@ class ImageCrops:
 
     batch_index: int
     crops: Crops
+    constraints: Constraints = field(default_factory=Constraints)
     origin: Prompted | None = None
     """The prompt and the VLM that proposed them, if they can be refined."""
     scoring: Scoring = field(default_factory=Scoring)
@@ -63,13 +66,44 @@ def real_masks(batches: Sequence[torch.Tensor] | None) -> list[torch.Tensor | No
     return masks if any(mask is not None for mask in masks) else [None]
 
 
-def subject_of(mask: torch.Tensor | None) -> torch.Tensor | None:
+def subject_of(mask: torch.Tensor | Box | None) -> torch.Tensor | Box | None:
     """Load Image marks a cut-out's background, not its subject. A mask that surrounds a hole is read that way."""
-    if mask is None:
-        return None
+    if not isinstance(mask, torch.Tensor):
+        return mask
     border = torch.cat([mask[0], mask[-1], mask[:, 0], mask[:, -1]]) > 0.5
     surrounds = min(mask[0, 0], mask[0, -1]) > 0.5 and border.float().mean() >= _BACKGROUND_BORDER_SHARE
     return 1 - mask if surrounds and mask.min() < 0.5 else mask
+
+
+def subjects(masks: Sequence[torch.Tensor] | None, boxes: Sequence[Any] | None) -> list[torch.Tensor | Box | None]:
+    """Each image's subject, from MASK batches or from BOUNDING_BOX values."""
+    given: list[torch.Tensor | Box | None] = [*real_masks(masks)]
+    if not boxes:
+        return given
+    if any(mask is not None for mask in given):
+        raise InputError("Connect the subject as a mask or as subject_boxes, not both.")
+    return [_around(frame) for value in boxes for frame in _frames(value)]
+
+
+def _frames(value: Any) -> list[Any]:
+    """Core's nodes give one box, a list of boxes, or a list of boxes for each image."""
+    if isinstance(value, (list, tuple)):
+        return list(value) if value and not isinstance(value[0], dict) else [value]
+    return [[value]]
+
+
+def _around(detections: Any) -> Box | None:
+    """The box that holds them all."""
+    try:
+        rows = np.array([[float(found[name]) for name in Box._fields] for found in detections]).reshape(-1, 4)
+    except (KeyError, TypeError, ValueError):
+        rows = np.full((1, 4), np.nan)
+    if not (np.abs(rows) < MAX_OUTPUT_SIDE**2).all():
+        raise InputError("Each of subject_boxes needs a number for x, y, width and height.")
+    edges = placed(rows[:, :2], rows[:, 2:])[(rows[:, 2:] > 0).all(axis=1)]
+    if not len(edges):
+        return None
+    return Box.from_edges([*np.floor(edges[:, :2].min(axis=0)), *np.ceil(edges[:, 2:].max(axis=0))])
 
 
 def paired(**inputs: Sequence[Any]) -> list[tuple[Any, ...]]:
@@ -105,8 +139,9 @@ def combined(own: Constraints, linked: Constraints | None, node: str) -> Constra
     """A node's own settings on top of a Constraints node's. Neither overrules the other in silence."""
     if linked is None:
         return own
-    if isinstance(own.keep, torch.Tensor) and isinstance(linked.keep, torch.Tensor) and not own.keep.equal(linked.keep):
-        raise ConstraintError(f"{node}'s mask and Crop Constraints' keep_mask differ. Connect only one.")
+    same = isinstance(own.keep, torch.Tensor) and isinstance(linked.keep, torch.Tensor) and own.keep.equal(linked.keep)
+    if own.keep is not None and linked.keep is not None and not same:
+        raise ConstraintError(f"{node}'s subject and Crop Constraints' keep_mask differ. Connect only one.")
     two_sizes = own.size and linked.size and own.size != linked.size
     two_ratios = own.ratio and linked.ratio and not (own.size or linked.size) and own.ratio != linked.ratio
     if two_sizes or two_ratios:

@@ -44,13 +44,14 @@ class Server:
         return wait_for(lambda: self.request(f"/history/{job}"))[job]
 
     def run(self, graph):
-        """Each output node's saved images, or its text."""
+        """Each output node's saved images, its text, or what the picker shows."""
         history = self.finished(self.queue(graph))
         for event, details in history["status"]["messages"]:
             if event == "execution_error":
                 raise WorkflowError(details["exception_message"])
         return {
             name: output.get("text")
+            or output.get("cropper_pick")
             or [
                 Image.open(self.base / image["type"] / image["subfolder"] / image["filename"])
                 for image in output["images"]

@@ -74,4 +74,7 @@ class Ranker(nn.Module):
     @torch.inference_mode()
     def look(self, pixels: Tensor) -> RankerLook:
         small = thumbnail(pixels, INPUT_SIZE).to(self.backbone.mean.device)
-        return RankerLook(self.layers, self.layers.reduction(*self.backbone(small[None])), size_of(pixels))
+        # A host moves only the back bone, so the small layers may be elsewhere.
+        home = next(self.layers.parameters()).device
+        cells = self.layers.reduction(*(output.to(home) for output in self.backbone(small[None])))
+        return RankerLook(self.layers, cells, size_of(pixels))

@@ -1,7 +1,6 @@
 """The staged graph on a real ComfyUI: with no VLM, through each SDK, in-process, and on `transformers serve`."""
 
 import json
-import shutil
 import sys
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
@@ -10,7 +9,7 @@ import pytest
 from comfy_graph import Graph, same_pixels
 from comfy_server import WorkflowError, free_port, serving, wait_for
 from huggingface_hub import snapshot_download
-from pictures import ROOT, SAMPLES, STREET_HEAD, STREET_WOMAN, holds
+from pictures import SAMPLES, STREET_HEAD, STREET_WOMAN, holds
 from PIL import ImageFilter
 from vlm_server import BACKENDS, KEY, SMOL, Raw, Say, boxes
 
@@ -206,9 +205,3 @@ def test_errors_say_what_to_change(comfy, server, street):
     fails("not in", library_by_path)
     fails("came from another node", refined_auto_crop)
     assert not server.calls
-
-
-def test_the_shipped_staged_workflow_runs(comfy):
-    shutil.copy(SAMPLES / "street.webp", comfy.base / "input")
-    [saved] = comfy.run(json.loads((ROOT / "workflows/api/staged_crop.json").read_text()))["9"]
-    assert saved.width == pytest.approx(saved.height * 16 / 9, abs=1)

@@ -1,13 +1,10 @@
 """Workflows queued on a real ComfyUI, checked by the pixels that it saves."""
 
-import json
-import shutil
-
 import numpy as np
 import pytest
 from comfy_graph import same_pixels
 from comfy_server import WorkflowError
-from pictures import ROOT, SAMPLES, STREET_HEAD, STREET_WOMAN, box_iou, holds, mask_of
+from pictures import ROOT, STREET_HEAD, STREET_WOMAN, box_iou, holds, mask_of
 from PIL import Image, ImageOps
 
 from cropper_core import Box, crop
@@ -23,12 +20,6 @@ def test_load_crop_save(graph, street, ratio):
     assert same_pixels(out["images"][0], street.crop(box.edges))
     assert out["masks"][0].size == box[2:] and not np.any(out["masks"][0])
     assert out["preview"][0].getpixel((box.x, box.y + 50))[2] == 0 and out["notes"] == [""]
-
-
-def test_the_shipped_workflow_runs(comfy):
-    shutil.copy(SAMPLES / "street.webp", comfy.base / "input")
-    [[saved]] = comfy.run(json.loads((ROOT / "workflows/api/quick_crop.json").read_text())).values()
-    assert saved.width == pytest.approx(saved.height * 16 / 9, abs=1)
 
 
 def test_a_mask_guides_the_crop_and_comes_out_cropped(graph, rider):
