@@ -31,7 +31,7 @@ SIZES = ((512, 512), (1024, 1024), (6000, 4000))
 
 def report(name: str, run: Callable[[], object]) -> None:
     run()
-    print(f"{name:40} {1000 * median(repeat(run, number=1, repeat=5)):7.0f} ms")
+    print(f"{name:40} {1000 * median(repeat(run, number=1, repeat=3)):7.0f} ms")
 
 
 def command(*arguments: str | Path) -> None:

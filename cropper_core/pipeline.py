@@ -111,7 +111,8 @@ def _advance(look: Look, runs: list[_Run], on_round: OnRound | None) -> None:
 
 def _unique(boxes: Edges) -> Edges:
     # Keeps the proposer's order, which settles ties, and is faster than np.unique on rows.
-    return np.array(list(dict.fromkeys(map(tuple, boxes.tolist()))), dtype=np.int64).reshape(-1, 4)
+    order = np.lexsort(boxes.T)
+    return boxes[np.sort(order[np.diff(boxes[order], axis=0, prepend=-1).any(axis=1)])]
 
 
 def _tightened(run: _Run, tightness: float) -> _Run:
