@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from .colour.editing import edited, sample_of
+from .colour.editing import edited, photo_sample_of, sample_of
 from .colour.scorer import ColourLook
 from .colour.steps import Edit, EditLike, parse_edit, scaled
 from .constraints import require_range
@@ -99,7 +99,7 @@ class Enhancer:
     def load(cls, models: Models, strength: float = 1.0, steps: EditLike | None = None, **options: Any) -> Enhancer:
         if unknown := options.keys() - set(ENHANCE_OPTIONS):
             raise TypeError(f"enhance() has no option {', '.join(sorted(unknown))}")
-        edit, given = None if steps is None else parse_edit(steps), given_options(options)
+        edit, given = given_edit(steps), given_options(options)
         if not given or given == {"vlm": NO_VLM}:
             return cls(models, strength, edit)
         given.setdefault("rounds", 0)
@@ -109,12 +109,17 @@ class Enhancer:
         """One edit for all of `images`. A VLM is shown the middle one."""
         sample, steps, trace = sample_of(images), self.steps, tuple[EditRound, ...]()
         if steps is None:
-            look = ColourLook(sample)
+            look = ColourLook(photo_sample_of(images))
             steps = look.best
             if self.vlm and self.library is not None:
                 middle = images[len(images) // 2]
                 steps, trace = ask_for_edit(middle, look, self.vlm, self.library, self.method, self.models)
         return Plan(scaled(steps, self.strength), sample, trace)
+
+
+def given_edit(steps: EditLike | None) -> Edit | None:
+    """Blank text leaves the choice to us. "none" and an empty list are an edit that changes nothing."""
+    return None if steps is None or (isinstance(steps, str) and not steps.strip()) else parse_edit(steps)
 
 
 def enhance(

@@ -61,6 +61,15 @@ def _wanted(path: Path, skipped: set[Path]) -> bool:
     return not path.name.startswith(".") and path.resolve() not in skipped
 
 
+def animation_frames(picture: Image.Image, source: Path) -> list[Image.Image]:
+    """All the frames of `picture`, which was read from `source`. A still picture has none."""
+    if picture.format not in _ANIMATED:
+        return []
+    with reading(source), Image.open(source) as animation:
+        moves = getattr(animation, "is_animated", False)
+        return [plain(frame.copy()) for frame in ImageSequence.Iterator(animation)] if moves else []
+
+
 def save_changed(
     picture: Image.Image, source: Path, change: Callable[[Image.Image], Image.Image], target: Path
 ) -> Path:
@@ -69,14 +78,12 @@ def save_changed(
     # A file's name can lie about its format, and JPEG can't hold all that others do.
     if kind is None or (kind == "JPEG" and picture.format not in ("JPEG", "MPO")):
         kind, target = "PNG", target.with_name(f"{target.stem}.png")
-    frames, options = [change(picture)], dict(_SAVE_OPTIONS.get(kind, {}))
-    if kind in _ANIMATED and picture.format in _ANIMATED:
-        with reading(source), Image.open(source) as animation:
-            if getattr(animation, "is_animated", False):
-                frames = [change(plain(frame)) for frame in ImageSequence.Iterator(animation)]
-                options |= {"save_all": True, "append_images": frames[1:]}
-                options |= {"duration": [frame.info.get("duration", 0) for frame in frames]}
-                options |= {"loop": picture.info["loop"]} if "loop" in picture.info else {}
+    moving = animation_frames(picture, source) if kind in _ANIMATED else []
+    frames, options = [change(frame) for frame in moving or [picture]], dict(_SAVE_OPTIONS.get(kind, {}))
+    if moving:
+        options |= {"save_all": True, "append_images": frames[1:]}
+        options |= {"duration": [frame.info.get("duration", 0) for frame in frames]}
+        options |= {"loop": picture.info["loop"]} if "loop" in picture.info else {}
     # The rest of the metadata can hold the place of the shot, or a thumbnail of what was cropped away.
     options |= {key: frames[0].info[key] for key in _KEPT_INFO if key in frames[0].info}
     for frame in frames:

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
 import torch
 from comfy_api.latest import io
 
-from ..cropper_core.colour.steps import parse_edit, write_edit
-from ..cropper_core.enhancing import MAX_STRENGTH, Enhancer
+from ..cropper_core.colour.steps import write_edit
+from ..cropper_core.enhancing import MAX_STRENGTH, Enhancer, Plan, given_edit
+from ..cropper_core.errors import InputError
 from ..cropper_core.library.folder import Library, open_library
 from ..cropper_core.method.proposers import MAX_ROUNDS
 from ..cropper_core.method.settings import Method
@@ -26,6 +31,7 @@ class ColorEnhance(RetriesLostRounds, io.ComfyNode):
             category=CATEGORY,
             description="Corrects dull, dark or hazy pictures, and leaves good ones alone.",
             search_aliases=["colour enhance", "auto levels", "auto contrast", "color correct", "cropper"],
+            is_input_list=True,
             inputs=[
                 io.Image.Input("image", tooltip="An image, a batch or a list. Alpha is kept."),
                 io.Float.Input(
@@ -40,7 +46,7 @@ class ColorEnhance(RetriesLostRounds, io.ComfyNode):
                     "same_edit",
                     default=True,
                     optional=True,
-                    tooltip="One edit for a whole batch, so that video doesn't flicker. Off: each image gets its own.",
+                    tooltip="One edit for a whole batch or list, so that video doesn't flicker. Off: one each.",
                 ),
                 io.String.Input(
                     "steps",
@@ -63,7 +69,7 @@ class ColorEnhance(RetriesLostRounds, io.ComfyNode):
                 ),
             ],
             outputs=[
-                io.Image.Output("image", tooltip="The enhanced images, at full size."),
+                io.Image.Output("image", is_output_list=True, tooltip="The enhanced images, at full size."),
                 io.String.Output("steps", is_output_list=True, tooltip="Each edit as text, to use on other images."),
                 io.Image.Output("preview", is_output_list=True, tooltip="Before and after, once for each edit."),
             ],
@@ -73,29 +79,40 @@ class ColorEnhance(RetriesLostRounds, io.ComfyNode):
     @classmethod
     def execute(
         cls,
-        image: torch.Tensor,
-        strength: float,
-        same_edit: bool = True,
-        steps: str = "",
-        vlm: VLM | None = None,
-        library: Library | None = None,
-        instruction: str = "",
-        rounds: int = 0,
+        image: Sequence[torch.Tensor],
+        strength: Sequence[float],
+        same_edit: Sequence[bool] = (True,),
+        steps: Sequence[str] = ("",),
+        vlm: Sequence[VLM | None] = (None,),
+        library: Sequence[Library] | None = None,
+        instruction: Sequence[str] = ("",),
+        rounds: Sequence[int] = (0,),
     ) -> io.NodeOutput:
-        edit, method = (
-            parse_edit(steps) if steps.strip() else None,
-            Method().with_settings(instruction=instruction, rounds=rounds),
+        images, models, shared = values.each_image(image), host.models(), values.only("same_edit", same_edit)
+        source = values.only("library", library) if library else open_library()
+        method = Method().with_settings(
+            instruction=values.only("instruction", instruction), rounds=values.only("rounds", rounds)
         )
-        enhancer = Enhancer(host.models(), strength, edit, vlm, open_library() if library is None else library, method)
-        groups = [list(image)] if same_edit else [[pixels] for pixels in image]
-        plans = host.run_each(enhancer.plan, groups, [vlm], quick=True, calls=rounds + 1)
-        result = torch.empty_like(image)
-        host.run_each(
-            lambda at: result[at].copy_(plans[at % len(plans)].apply(image[at])), range(len(image)), quick=True
-        )
-        texts, notes = [write_edit(plan.steps) for plan in plans], "\n".join(x for plan in plans for x in plan.notes)
+        if len(strength) not in (1, len(images)) or len(steps) not in (1, len(images)):
+            raise InputError(f"Give one strength and one set of steps for all {len(images)} images, or one for each.")
+        # Images share an edit only if they share their settings.
+        groups: dict[tuple[Any, ...], list[int]] = defaultdict(list)
+        for at, *settings in values.paired(image=range(len(images)), strength=strength, steps=steps):
+            groups[(*settings, None if shared else at)].append(at)
+
+        def plan(key: tuple[Any, ...]) -> Plan:
+            enhancer = Enhancer(models, key[0], given_edit(key[1]), values.only("vlm", vlm), source, method)
+            return enhancer.plan([images[at] for at in groups[key]])
+
+        plans = host.run_each(plan, list(groups), vlm, quick=True, calls=method.schedule.rounds + 1)
+        members = list(zip(plans, groups.values(), strict=True))
+        results = [torch.empty_like(batch) for batch in image]
+        targets, jobs = values.each_image(results), [(own, at) for own, group in members for at in group]
+        host.run_each(lambda job: targets[job[1]].copy_(job[0].apply(images[job[1]])), jobs, quick=True)
+
+        texts, notes = [write_edit(own.steps) for own in plans], "\n".join(x for own in plans for x in own.notes)
         count_lost_round(cls.hidden.unique_id, bool(notes))
         summary = f"{len(plans)} edits" if len(plans) > 1 else texts[0] if plans[0].steps else "No change"
-        host.report(summary, notes, cls.hidden.unique_id, sum((plan.usage for plan in plans), Usage()))
-        previews = [plan.preview(group[len(group) // 2]) for plan, group in zip(plans, groups, strict=True)]
-        return io.NodeOutput(result, texts, list(map(values.as_image, previews)))
+        host.report(summary, notes, cls.hidden.unique_id, sum((own.usage for own in plans), Usage()))
+        previews = [values.as_image(own.preview(images[group[len(group) // 2]])) for own, group in members]
+        return io.NodeOutput(results, texts, previews)

@@ -27,6 +27,7 @@ CUSTOM = "custom"
 
 _PLACEHOLDER_SHAPE = (64, 64)
 _BACKGROUND_BORDER_SHARE = 0.6
+_DOUBTFUL_BORDER_SHARE = 0.45
 _MOST_CUES_SHOWN = 10
 
 
@@ -70,9 +71,19 @@ def subject_of(mask: torch.Tensor | Box | None) -> torch.Tensor | Box | None:
     """Load Image marks a cut-out's background, not its subject. A mask that surrounds a hole is read that way."""
     if not isinstance(mask, torch.Tensor):
         return mask
-    border = torch.cat([mask[0], mask[-1], mask[:, 0], mask[:, -1]]) > 0.5
-    surrounds = min(mask[0, 0], mask[0, -1]) > 0.5 and border.float().mean() >= _BACKGROUND_BORDER_SHARE
+    surrounds = min(mask[0, 0], mask[0, -1]) > 0.5 and _border_share(mask) >= _BACKGROUND_BORDER_SHARE
     return 1 - mask if surrounds and mask.min() < 0.5 else mask
+
+
+def doubt_about(mask: MaskLike | None) -> tuple[str, ...]:
+    """A cut-out that reaches a top corner can't be told from a large painted subject."""
+    if isinstance(mask, torch.Tensor) and mask.min() < 0.5 and _border_share(mask) >= _DOUBTFUL_BORDER_SHARE:
+        return ("The mask covers much of the border and was taken as the subject. If it is a background, invert it.",)
+    return ()
+
+
+def _border_share(mask: torch.Tensor) -> float:
+    return float((torch.cat([mask[0], mask[-1], mask[:, 0], mask[:, -1]]) > 0.5).float().mean())
 
 
 def subjects(masks: Sequence[torch.Tensor] | None, boxes: Sequence[Any] | None) -> list[torch.Tensor | Box | None]:
@@ -209,5 +220,7 @@ def describe_cues(crop: Crop) -> str:
 def describe_notes(found: Sequence[ImageCrops]) -> str:
     several = len(found) > 1
     return "\n".join(
-        f"Image {entry.batch_index + 1}: " * several + note for entry in found for note in entry.crops[0].notes
+        f"Image {entry.batch_index + 1}: " * several + note
+        for entry in found
+        for note in (*doubt_about(entry.constraints.keep), *entry.crops[0].notes)
     )

@@ -15,7 +15,7 @@ from ..colour.editing import spread_of
 from ..colour.steps import write_edit
 from ..enhancing import ENHANCE_OPTIONS, Enhancer, Plan
 from ..errors import InputError
-from ..files import save_changed, save_image
+from ..files import animation_frames, save_changed, save_image
 from ..images import as_pixels, upright
 from ..loading import Models
 from .batch import Batch, say
@@ -34,7 +34,7 @@ def run(options: Namespace) -> int:
 
     def choose(path: Path) -> tuple[Image.Image, Plan]:
         picture = upright(path)
-        return picture, shared or enhancer.plan([as_pixels(picture)])
+        return picture, shared or enhancer.plan(_pixels(picture, path))
 
     vlm = enhancer.vlm
     for path, (picture, plan) in batch.each(choose, vlm.endpoint.in_flight if vlm else 0, vlm):
@@ -57,10 +57,14 @@ def run(options: Namespace) -> int:
     return batch.status()
 
 
+def _pixels(picture: Image.Image, path: Path) -> list[torch.Tensor]:
+    return [as_pixels(frame) for frame in spread_of(animation_frames(picture, path) or [picture])]
+
+
 def _shared_plan(enhancer: Enhancer, paths: list[Path]) -> Plan | None:
     """A file that can't be read is passed over here, and named when its turn comes."""
     images: list[torch.Tensor] = []
     for path in spread_of(paths):
         with suppress(InputError):
-            images.append(as_pixels(upright(path)))
+            images += _pixels(upright(path), path)
     return enhancer.plan(images) if images else None

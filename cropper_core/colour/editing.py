@@ -18,6 +18,8 @@ _LUMA = (0.299, 0.587, 0.114)
 # Rows are edited in blocks that stay in the processor's cache through all the steps.
 _BLOCK_PIXELS = 2**16
 _MOST_SAMPLED = 32
+_NEARLY = 0.02
+_GRAPHIC_SHARE = 0.5
 _TINY = 1e-9
 
 
@@ -49,7 +51,7 @@ def spread_of(items: Sequence[Item]) -> list[Item]:
 
 def sample_of(images: Sequence[Tensor]) -> Tensor:
     """[N, 3]: the visible colours of thumbnails of `images`, or of an even spread of them."""
-    samples = []
+    samples = [torch.empty(0, 3)]
     for pixels in spread_of(images):
         width, height = size_of(pixels)
         size = min(width, SAMPLE_SIDE), min(height, SAMPLE_SIDE)
@@ -61,6 +63,36 @@ def sample_of(images: Sequence[Tensor]) -> Tensor:
         samples.append(colours.cpu())
     joined = torch.cat(samples)
     return joined if len(joined) else torch.full((1, 3), 0.5)
+
+
+def photo_sample_of(images: Sequence[Tensor]) -> Tensor:
+    """As `sample_of`, less what says nothing of a photo's tones: black or white borders, and flat graphics."""
+    photos = (_without_border(pixels) for pixels in spread_of(images) if not _is_graphic(pixels))
+    return sample_of([pixels for pixels in photos if pixels.numel()])
+
+
+def _grid(pixels: Tensor) -> tuple[Tensor, int, int]:
+    """Single pixels at even steps, since averaging would hide thin lines and text; and those steps."""
+    down, across = (max(1, side // SAMPLE_SIDE) for side in pixels.shape[:2])
+    return as_floats(pixels[::down, ::across]).cpu(), down, across
+
+
+def _without_border(pixels: Tensor) -> Tensor:
+    grid, down, across = _grid(pixels)
+    colours = grid[..., :-1] if has_alpha(grid) else grid
+    blank = (colours.amax(dim=2) < _NEARLY) | (colours.amin(dim=2) > 1 - _NEARLY)
+    rows, columns = (blank.all(dim=axis).logical_not().nonzero() for axis in (1, 0))
+    if not len(rows):
+        return pixels[:0]
+    return pixels[rows[0] * down : rows[-1] * down + 1, columns[0] * across : columns[-1] * across + 1]
+
+
+def _is_graphic(pixels: Tensor) -> bool:
+    """Screenshots, diagrams and titles are mostly areas of one exact colour, which was chosen on purpose."""
+    grid = _grid(pixels)[0]
+    inner = grid[:-1, :-1]
+    flat = ((inner == grid[1:, :-1]) & (inner == grid[:-1, 1:])).all(dim=2)
+    return bool((flat[inner[..., -1] > 0.5] if has_alpha(grid) else flat).float().mean() > _GRAPHIC_SHARE)
 
 
 def edited_sample(sample: Tensor, edit: Edit) -> tuple[Tensor, list[float]]:

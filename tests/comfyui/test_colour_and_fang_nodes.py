@@ -23,10 +23,14 @@ def test_an_edit_and_its_steps_on_another_image(graph, dull, street):
 
 
 @pytest.mark.parametrize("same_edit", [True, False])
-def test_a_batch(graph, dull, same_edit):
+def test_a_list_and_a_batch(graph, dull, same_edit):
     frames = [dull, dull.point(lambda level: 0.7 * level)]
-    images, steps, *_ = graph.add("CropperColorEnhance", image=graph.load(*frames)[0], strength=1, same_edit=same_edit)
-    out = graph.run(images=images, text=steps)
+    batch = graph.load(*frames)[0]
+    crops = graph.auto_crop(batch, "1:1", tightness=-1)["images"]
+    images, steps, *_ = graph.add("CropperColorEnhance", image=crops, strength=1, same_edit=same_edit)
+    again = graph.add("CropperColorEnhance", image=batch, strength=1, steps=steps)[0]
+    out = graph.run(images=images, text=steps, again=again)
+    assert len(out["again"]) == 2 and all(map(same_pixels, out["again"], out["images"]))
     assert len(set(out["text"])) == (1 if same_edit else 2)
     assert (np.mean(out["images"][1]) < 0.8 * np.mean(out["images"][0])) == same_edit
 

@@ -99,3 +99,14 @@ def test_models_are_comfyuis_to_unload_and_come_back(comfy, street, rider):
     for _ in range(2):
         picked(comfy, [rider])
     assert loads() == before + 1
+
+
+def test_crops_of_another_shape_of_image_are_refused(graph, street):
+    crops = graph.auto_crop(graph.load(street)[0])["crops"]
+    with pytest.raises(WorkflowError, match="400x400 image, and this one is 400x200"):
+        graph.run(images=graph.add("CropperPickCrop", image=graph.load(street.resize((400, 200)))[0], crops=crops)[0])
+
+
+def test_a_mask_that_may_be_a_background_gets_a_note(graph, street):
+    found = graph.auto_crop(graph.load(street)[0], mask=graph.mask(street.size, Box(0, 0, 280, 400)))
+    assert "If it is a background, invert it" in graph.run(notes=found["notes"])["notes"][0]
