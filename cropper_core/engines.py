@@ -18,9 +18,11 @@ from .method.proposers import refiner
 from .method.retrieval import Query, retrieve
 from .method.settings import PRESETS, Method
 from .pipeline import search, search_formats
+from .proposers import Proposer
+from .proposers.dense import dense_search
 from .results import Crops
-from .scorers import Scorer
-from .scorers.fang.scorer import Fang
+from .scorers import Look, Scorer
+from .scorers.fang.scorer import Fang, FangLook
 from .vlm.client import MAX_SEED, VLM, chosen_endpoint
 from .vlm.endpoints import endpoints
 
@@ -51,14 +53,19 @@ class Engine(Protocol):
 
 
 @dataclass(frozen=True)
-class DenseEngine:
+class KeylessEngine:
     scorer: Scorer
     in_flight: int = 0
     vlm: None = None
 
     def open(self, pixels: torch.Tensor) -> Cropper:
         look = self.scorer.look(pixels)
-        return lambda formats, top: search_formats(look, formats, top)
+        return lambda formats, top: search_formats(look, formats, top, proposer_for(look))
+
+
+def proposer_for(look: Look) -> Proposer:
+    """Fang's cropper has windows of its own."""
+    return look.propose if isinstance(look, FangLook) else dense_search
 
 
 class PaperEngine:
@@ -88,20 +95,9 @@ class PaperEngine:
         return lambda formats, top: [crop(constraints, top) for constraints in formats]
 
 
-@dataclass(frozen=True)
-class FangEngine:
-    scorer: Fang
-    in_flight: int = 0
-    vlm: None = None
-
-    def open(self, pixels: torch.Tensor) -> Cropper:
-        look = self.scorer.look(pixels)
-        return lambda formats, top: search_formats(look, formats, top, look.propose)
-
-
 def keyless_engine(name: str, models: Models) -> Engine:
     require_choice("engine", name, KEYLESS_ENGINES)
-    return FangEngine(Fang()) if name == "fang" else DenseEngine(models.ranker())
+    return KeylessEngine(Fang() if name == "fang" else models.ranker())
 
 
 def load_engine(name: str, models: Models, **options: Any) -> Engine:

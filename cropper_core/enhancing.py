@@ -5,19 +5,20 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
 from PIL import Image
 
-from .colour.editing import edited, photo_sample_of, sample_of
+from .colour.editing import edited, edited_sample, photo_sample_of, sample_of
 from .colour.scorer import ColourLook
 from .colour.steps import Edit, EditLike, parse_edit, scaled
 from .constraints import require_range
 from .engines import METHOD_OPTIONS, NO_VLM, given_options, method_parts
 from .errors import InputError
-from .images import ImageLike, as_pixels, laid_out_as, plain, small_copy, upright
+from .images import ImageLike, as_array, as_pixels, laid_out_as, small_copy, upright
 from .library.folder import Library
 from .loading import Device, Models
 from .method.colour import EditRound, ask_for_edit
@@ -48,14 +49,16 @@ class Plan:
     def usage(self) -> Usage:
         return sum((turn.usage for turn in self.trace), Usage())
 
+    @cached_property
+    def _means(self) -> list[float]:
+        return edited_sample(self.sample, self.steps)[1]
+
     def apply(self, image: ImageLike) -> Any:
         """In the type that `image` came in. A path gives PIL."""
         if not isinstance(image, (str, os.PathLike, Image.Image)):
-            return laid_out_as(image, edited(as_pixels(image), self.steps, self.sample))
+            return laid_out_as(image, edited(as_pixels(image), self.steps, self._means))
         source = upright(image)
-        picture = plain(source)
-        pixels = np.array(picture, dtype=np.uint16 if picture.mode.startswith("I") else None)
-        result = Image.fromarray(self.apply(pixels))
+        result = Image.fromarray(self.apply(as_array(source)))
         # A profile of inks doesn't describe RGB, and a key colour has become alpha.
         dropped = ("transparency", "icc_profile") if source.mode == "CMYK" else ("transparency",)
         result.info = {key: value for key, value in source.info.items() if key not in dropped}
@@ -92,8 +95,8 @@ class Enhancer:
         require_range("strength", self.strength, 0, MAX_STRENGTH)
         if self.steps is not None and self.vlm:
             raise InputError("Give either the steps or a VLM to choose them, not both.")
-        if self.method.wording.instruction and not self.vlm:
-            raise InputError("Only a VLM can follow an instruction. Add one, or clear the instruction.")
+        if not self.vlm:
+            self.method.wording.require_no_instruction()
 
     @classmethod
     def load(cls, models: Models, strength: float = 1.0, steps: EditLike | None = None, **options: Any) -> Enhancer:

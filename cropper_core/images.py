@@ -22,7 +22,7 @@ ImageLike: TypeAlias = FilePath | Image.Image | NDArray[Any] | torch.Tensor
 
 _CHANNEL_COUNTS = (1, 2, 3, 4)
 _WHITE = {"bool": 1, "uint16": 65535}
-_BACKDROP = 0.5
+BACKDROP = 0.5
 # Decoders and upscalers overshoot 1 a little; far past that, the values are on another scale.
 _FLOAT_LIMIT = 4.0
 
@@ -59,11 +59,15 @@ def plain(image: Image.Image) -> Image.Image:
     return image if image.mode == mode else image.convert(mode)
 
 
+def as_array(picture: Image.Image) -> NDArray[Any]:
+    image = plain(picture)
+    return np.array(image, dtype=np.uint16 if image.mode.startswith("I") else None)
+
+
 def as_pixels(source: ImageLike) -> torch.Tensor:
     """[height, width, channels] as uint8, or as floats from 0 to 1. Shares memory where it can."""
     if isinstance(source, (str, os.PathLike, Image.Image)):
-        image = plain(upright(source))
-        source = np.array(image, dtype=np.uint16 if image.mode.startswith("I") else None)
+        source = as_array(upright(source))
     if isinstance(source, np.ndarray):
         if source.dtype.kind not in "biuf":
             raise InputError(f"An image or mask must hold numbers, not {source.dtype}.")
@@ -129,7 +133,7 @@ def thumbnail(pixels: torch.Tensor, size: Size) -> torch.Tensor:
     """What a viewer would see, as [height, width, 3] floats: clear pixels show grey, whatever they hold."""
     if has_alpha(pixels):
         colour, alpha = as_floats(pixels[..., :-1]), as_floats(pixels[..., -1:])
-        pixels = (colour - _BACKDROP).mul_(alpha).add_(_BACKDROP)
+        pixels = (colour - BACKDROP).mul_(alpha).add_(BACKDROP)
     small = resampled(pixels, size)
     peak = float(small.abs().max())
     if not np.isfinite(peak):

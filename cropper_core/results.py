@@ -8,7 +8,7 @@ from dataclasses import astuple, dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from .geometry import Box, Edges, Size
+from .geometry import Box, Edges, Size, first_distinct
 
 
 @dataclass(frozen=True)
@@ -103,3 +103,10 @@ def standings(rounds: Sequence[Round]) -> tuple[Edges, NDArray[np.float32]]:
     boxes, scores = pool(rounds)
     order = np.argsort(-scores, kind="stable")
     return boxes[order], scores[order]
+
+
+def leaders(rounds: Sequence[Round], count: int) -> tuple[Edges, NDArray[np.float32]]:
+    """The first `count` of `standings`, less repeats."""
+    boxes, scores = standings(rounds)
+    first = first_distinct(boxes, count)
+    return boxes[first], scores[first]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any
 
 import folder_paths
 import numpy as np
@@ -18,7 +18,7 @@ from comfy.utils import ProgressBar
 from numpy.typing import NDArray
 from server import PromptServer
 
-from ..cropper_core.concurrency import in_flight
+from ..cropper_core.concurrency import Item, Result, in_flight
 from ..cropper_core.library.folder import MANIFEST, STARTER
 from ..cropper_core.loading import Models
 from ..cropper_core.results import Usage
@@ -33,8 +33,6 @@ _BATCH = 16
 # The KV cache of 16 images, twice over, and the activations of a 4B model.
 _VLM_WORKING_BYTES = 3 * 2**30
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 logger = logging.getLogger(__name__)
 _managing = Lock()

@@ -14,11 +14,11 @@ from PIL import Image
 
 from ..cropper_core.constraints import Constraints
 from ..cropper_core.errors import InputError
-from ..cropper_core.geometry import Box, edges_of, first_distinct
+from ..cropper_core.geometry import Box, edges_of
 from ..cropper_core.images import small_copy
 from ..cropper_core.masks import bounds, read_mask
 from ..cropper_core.parsing import MAX_OUTPUT_SIDE
-from ..cropper_core.results import Crop, standings
+from ..cropper_core.results import Crop, leaders
 from ..cropper_core.space import NO_HEADS, crop_space
 from .values import ImageCrops, describe_cues
 
@@ -90,8 +90,7 @@ class Pickable:
         trace = self.entry.crops.trace
         if not (self.entry.origin or self.entry.crops.usage):
             return []
-        rounds = []
-        for boxes, scores in (standings([turn]) for turn in trace):
-            shown = first_distinct(boxes, _MOST_BOXES_A_ROUND)
-            rounds.append([{"box": Box.from_edges(boxes[at]), "score": float(scores[at])} for at in shown])
-        return rounds
+        return [
+            [{"box": Box.from_edges(box), "score": float(score)} for box, score in zip(*best, strict=True)]
+            for best in (leaders([turn], _MOST_BOXES_A_ROUND) for turn in trace)
+        ]

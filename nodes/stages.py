@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from ..cropper_core.concurrency import Item
 from ..cropper_core.method.prompts import Prompt
 from ..cropper_core.method.retrieval import Query, Retrieved
 from ..cropper_core.vlm.client import VLM
-
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True, eq=False)

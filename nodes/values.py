@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from PIL import Image
 
+from ..cropper_core.concurrency import Item
 from ..cropper_core.constraints import Constraints
 from ..cropper_core.cutting import apply_crop, size_for
 from ..cropper_core.errors import ConstraintError, InputError
@@ -21,7 +22,7 @@ from ..cropper_core.masks import MaskLike
 from ..cropper_core.parsing import MAX_OUTPUT_SIDE
 from ..cropper_core.results import Crop, Crops, Usage
 from ..cropper_core.scorers import Look
-from .stages import Item, Prompted
+from .stages import Prompted
 
 CUSTOM = "custom"
 
@@ -77,7 +78,7 @@ def subject_of(mask: torch.Tensor | Box | None) -> torch.Tensor | Box | None:
 
 def doubt_about(mask: MaskLike | None) -> tuple[str, ...]:
     """A cut-out that reaches a top corner can't be told from a large painted subject."""
-    if isinstance(mask, torch.Tensor) and mask.min() < 0.5 and _border_share(mask) >= _DOUBTFUL_BORDER_SHARE:
+    if isinstance(mask, torch.Tensor) and _border_share(mask) >= _DOUBTFUL_BORDER_SHARE and mask.min() < 0.5:
         return ("The mask covers much of the border and was taken as the subject. If it is a background, invert it.",)
     return ()
 

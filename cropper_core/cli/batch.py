@@ -6,16 +6,13 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import TypeVar
 
 from tqdm import tqdm
 
-from ..concurrency import in_flight
+from ..concurrency import Result, in_flight
 from ..errors import CropperError, InputError, ReplyError, RequestError, VLMError
 from ..files import find_images
 from ..vlm.client import VLM
-
-Result = TypeVar("Result")
 
 ONE_IMAGE_ERRORS = (InputError, RequestError)
 

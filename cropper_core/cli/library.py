@@ -18,6 +18,7 @@ from ..evaluation.run import stored_pixels
 from ..library.folder import open_library
 from ..library.writing import add_examples
 from ..loading import Models
+from .batch import say
 
 
 def run(options: Namespace) -> int:
@@ -49,6 +50,6 @@ def add_set(
     progress = tqdm(entries, desc="library", unit="image", leave=False)
     outcome = add_examples(folder, progress, models, encoder, stored_pixels, failures.append)
     for failure in failures:
-        print(f"cropper: {failure}", file=sys.stderr)
+        say(str(failure))
     print(f"{folder}: {outcome.added} examples added, {outcome.present} there already.", file=sys.stderr)
     return not failures

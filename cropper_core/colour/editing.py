@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ..concurrency import Item
-from ..images import as_floats, has_alpha, resampled, size_of, thumbnail
+from ..images import BACKDROP, as_floats, has_alpha, resampled, size_of, thumbnail
 from .steps import Edit
 
 SAMPLE_SIDE = 128
@@ -59,7 +59,7 @@ def sample_of(images: Sequence[Tensor]) -> Tensor:
         if has_alpha(pixels):
             # The thumbnail has grey behind it, which is taken out again.
             alpha = resampled(pixels[..., -1:], size).reshape(-1, 1)
-            colours = ((colours - 0.5) / alpha + 0.5)[alpha[:, 0] > alpha.max() / 2].clamp(0, 1)
+            colours = ((colours - BACKDROP) / alpha + BACKDROP)[alpha[:, 0] > alpha.max() / 2].clamp(0, 1)
         samples.append(colours.cpu())
     joined = torch.cat(samples)
     return joined if len(joined) else torch.full((1, 3), 0.5)
@@ -104,12 +104,12 @@ def edited_sample(sample: Tensor, edit: Edit) -> tuple[Tensor, list[float]]:
     return sample, means
 
 
-def edited(pixels: Tensor, edit: Edit, sample: Tensor) -> Tensor:
+def edited(pixels: Tensor, edit: Edit, means: Sequence[float]) -> Tensor:
     """`pixels` after `edit`, with their alpha. uint8 is rounded once, at the end.
 
-    Contrast turns about the mean of `sample`, so frames that share a sample map each colour alike.
+    Contrast turns about `means`, from `edited_sample`, so frames that share them map each colour alike.
     """
-    result, means = pixels.clone(), edited_sample(sample, edit)[1]
+    result = pixels.clone()
     rows = max(1, _BLOCK_PIXELS // pixels.shape[1]) if pixels.device.type == "cpu" else len(pixels)
     for block in (result[..., :-1] if has_alpha(pixels) else result).split(rows) if edit else ():
         colours = as_floats(block)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 
 from ..concurrency import in_flight
-from ..engines import DenseEngine, Engine, FangEngine, PaperEngine
+from ..engines import Engine, KeylessEngine, PaperEngine
 from ..errors import RequestError
 from ..geometry import edges_of
 from ..images import size_of
@@ -41,7 +41,7 @@ def variants(engine: PaperEngine, ablations: bool) -> dict[str, Engine]:
         name: PaperEngine(engine.models, engine.vlm, engine.library, method.with_settings(**change), engine.seed)
         for name, change in changes.items()
     }
-    return rows | {"ranker alone": DenseEngine(engine.models.ranker())}
+    return rows | {"ranker alone": KeylessEngine(engine.models.ranker())}
 
 
 def fang_variants() -> dict[str, Engine]:
@@ -51,7 +51,7 @@ def fang_variants() -> dict[str, Engine]:
         "no boundary simplicity": Fang(boundary_weight=0),
         "no content preservation": Fang(floor=0),
     }
-    return {name: FangEngine(scorer) for name, scorer in changes.items()}
+    return {name: KeylessEngine(scorer) for name, scorer in changes.items()}
 
 
 def compare(

@@ -12,13 +12,12 @@ import numpy as np
 import torch
 from PIL import Image
 
+from ..engines import proposer_for
 from ..geometry import Box, edges_of
 from ..images import as_pixels, plain, reading
 from ..pipeline import search
 from ..proposers import Proposer
-from ..proposers.dense import dense_search
 from ..scorers import Look
-from ..scorers.fang.scorer import FangLook
 from .baselines import BASELINES, CentredBox
 from .cases import TOP, Case
 from .metrics import Estimate, estimate
@@ -57,9 +56,7 @@ def evaluate(cases: Iterable[Case], look_at: Callable[[Path], Look]) -> dict[str
     tables: dict[str, Table] = defaultdict(Table)
     for path, group in groupby(cases, key=lambda case: case.path):
         look = look_at(path)
-        methods: dict[str, tuple[Look, Proposer]] = {
-            PRODUCT: (look, look.propose if isinstance(look, FangLook) else dense_search)
-        }
+        methods: dict[str, tuple[Look, Proposer]] = {PRODUCT: (look, proposer_for(look))}
         for name, side_share in BASELINES.items():
             blind = CentredBox(look.image_size, side_share)
             methods[name] = blind, blind.propose

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from PIL import Image
 
-from ..colour.editing import edited, sample_of
+from ..colour.editing import edited, edited_sample, sample_of
 from ..colour.scorer import ColourLook
 from ..colour.steps import PAPER_LENGTH, PAPER_STEPS, Edit, parse_edit
 from ..errors import InputError, VLMError
@@ -129,7 +129,7 @@ def _prefix(picture: Image.Image, library: Library, method: Method, models: Mode
 
 def _shown(picture: Image.Image, edit: Edit) -> Image.Image:
     pixels = as_pixels(picture)
-    return Image.fromarray(edited(pixels, edit, sample_of([pixels])).numpy())
+    return Image.fromarray(edited(pixels, edit, edited_sample(sample_of([pixels]), edit)[1]).numpy())
 
 
 def _listed(edit: Edit) -> str:

@@ -61,6 +61,11 @@ class Wording:
                 raise InputError(f"{name} must be text of at most {MAX_TEXT} characters.")
             object.__setattr__(self, name, text.strip() or getattr(Wording, name))
 
+    def require_no_instruction(self) -> None:
+        """For work that has no VLM."""
+        if self.instruction:
+            raise InputError("Only a VLM can follow an instruction. Add one, or clear the instruction.")
+
     @property
     def wish(self) -> str:
         """The instruction, as it follows the picture."""

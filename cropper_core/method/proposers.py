@@ -13,7 +13,7 @@ from ..constraints import require_range
 from ..errors import InputError, VLMError
 from ..geometry import Edges, centres_of, first_distinct, frame, iou, largest_sides, placed, sides_of
 from ..proposers.dense import neighbours
-from ..results import Proposal, Round, Usage, standings
+from ..results import Proposal, Round, Usage, leaders, standings
 from ..space import CropSpace
 from ..vlm.client import VLM, BadReply
 from .prompts import Prompt
@@ -79,11 +79,10 @@ class AskVLM(Refiner):
         prompt, most = self.prompt, self.prompt.wording.candidates
         request, tried = prompt.first(), np.empty((0, 4))
         if rounds:
-            boxes, scores = standings(rounds)
-            shown = first_distinct(boxes, most)
-            ratings = self._own_ratings(boxes[shown], space, rounds)
-            request = prompt.later(boxes[shown], scores[shown].tolist(), ratings, len(rounds))
-            tried = boxes[shown] / frame(space.image_size)
+            boxes, scores = leaders(rounds, most)
+            ratings = self._own_ratings(boxes, space, rounds)
+            request = prompt.later(boxes, scores.tolist(), ratings, len(rounds))
+            tried = boxes / frame(space.image_size)
 
         def read(reply: str) -> Edges:
             found = read_boxes(reply, prompt.notation)[0]
@@ -135,8 +134,7 @@ def refiner(prompt: Prompt, vlm: VLM | None, schedule: Schedule, first_wins: boo
     """No scorer can read an instruction, so with one the VLM's first box is the crop."""
     if vlm is not None:
         return AskVLM(prompt, schedule, first_wins or bool(prompt.wording.instruction), vlm)
-    if prompt.wording.instruction:
-        raise InputError("Only a VLM can follow an instruction. Add one, or clear the instruction.")
+    prompt.wording.require_no_instruction()
     if not prompt.examples:
         raise InputError("With no VLM the crops come from the examples, so at least one is needed.")
     return CarryOver(prompt, schedule, first_wins)

@@ -175,12 +175,17 @@ def chosen_endpoint(name: str | None, url: str | None = None, model: str | None 
     if (name is None) == (url is None):
         raise InputError("Give either the name of a VLM's endpoint, or its URL.")
     endpoint = Endpoint.make(UNNAMED, "compatible", url=url) if name is None else find_endpoint(name)
+    return _with_model(endpoint, model)
+
+
+def _with_model(endpoint: Endpoint, model: str | None) -> Endpoint:
     return replace(endpoint, model=(model or "").strip() or endpoint.model)
 
 
 def workflow_endpoint(name: str, model: str) -> Endpoint:
     """For a workflow, which may be a stranger's. Its model name must not reach a file or another host."""
-    own, endpoint = find_endpoint(name), chosen_endpoint(name, model=model)
+    own = find_endpoint(name)
+    endpoint = _with_model(own, model)
     remedy = f"To use it, set it as an endpoint's model in {endpoints_file()}."
     if endpoint.model == own.model:
         return endpoint
