@@ -1,77 +1,165 @@
-"""Times each feature through Python and the command, on a small and a large copy of a photo.
+"""Times every feature through Python, the command and the nodes: cold and warm, small and large, alone and in bulk.
 
-python -m benchmarks.interfaces PHOTO
+python -m benchmarks.interfaces PHOTO [--only FEATURE...]
+
+It needs Linux, and ComfyUI as the tests find it. The VLM is the tests' own, which answers at once.
 """
 
 from __future__ import annotations
 
+import json
+import os
+import re
+import shutil
 import subprocess
 import sys
+from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
-from functools import partial
+from importlib import import_module
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from time import perf_counter
 from timeit import repeat
+from typing import Any
+from uuid import uuid4
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
-from cropper_core import crop, enhance
-from cropper_core.constraints import Constraints
-from cropper_core.images import as_pixels, size_of
-from cropper_core.pipeline import search
-from cropper_core.scorers.fang import maps
-from cropper_core.scorers.fang.cues import Sums
-from cropper_core.scorers.fang.scorer import Fang, FangLook, windows
+from .features import Feature, features
 
-SIZES = ((512, 512), (1024, 1024), (6000, 4000))
+SIZES = {"512 px": (512, 512), "24 MP": (6000, 4000)}
+# As floats, 64 images of 24 megapixels are 18 GB.
+_MOST_NODE_PIXELS = 200_000_000
 
 
-def report(name: str, run: Callable[[], object]) -> None:
-    run()
-    print(f"{name:40} {1000 * median(repeat(run, number=1, repeat=3)):7.0f} ms")
+def seconds(run: Callable[[], object], times: int = 1) -> float:
+    return median(repeat(run, number=1, repeat=times))
 
 
-def command(*arguments: str | Path) -> None:
-    subprocess.run([sys.executable, "-m", "cropper_core", *arguments], check=True, capture_output=True)
+def peak_of(process: int | str) -> float:
+    match = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process}/status").read_text())
+    return int(match[1]) / 2**20 if match else np.nan
 
 
-def fang_windows(photo: NDArray[np.uint8]) -> Callable[[], object]:
-    """Steps 2 to 6, free-form, with nothing kept from an earlier call."""
-    pixels = as_pixels(photo)
-    lab = maps.lab_planes(pixels)
-    saliency = maps.saliency(lab)
-
-    def run() -> object:
-        windows.cache_clear()
-        look = FangLook(Fang(), Sums(saliency), Sums(maps.gradient(lab)), size_of(pixels))
-        return search(look, Constraints(), 5, look.propose)
-
-    return run
+def child(*arguments: object) -> tuple[float, float, str]:
+    """A new process's time, its peak of memory in GB, and what it printed."""
+    start, command = perf_counter(), [sys.executable, "-m", *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
+        output = process.stdout.read() if process.stdout else ""
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"{command} failed")
+    return perf_counter() - start, usage.ru_maxrss / 2**20, output
 
 
-def main(path: str) -> None:
-    report("cropper --help", partial(command, "--help"))
+def in_python(feature: Feature, base: Path, size: str, batch: int) -> list[float]:
+    one, many = (base / "input" / size / name for name in ("one", "many"))
+    image = np.array(Image.open(one / "0.jpg"))
+    cold = seconds(lambda: feature.python([image], one))
+    warm = seconds(lambda: feature.python([image], one), 3)
+    return [cold, warm, seconds(lambda: feature.python([image] * batch, many)) / batch, peak_of("self")]
+
+
+def as_command(feature: Feature, base: Path, size: str, batch: int) -> list[float]:
+    (one, _, _), (many, peak, _) = (
+        child("cropper_core", *feature.command, base / "input" / size / name, "--out", base / uuid4().hex)
+        for name in ("one", "many")
+    )
+    return [one, np.nan, many / batch, peak]
+
+
+def as_node(server: Any, feature: Feature, size: str, batch: int) -> list[float]:
+    def run(count: int) -> float:
+        """Loading and batching the image stay in ComfyUI's cache, and the node gets a new id and runs afresh."""
+        graph: dict[str, Any] = {
+            "load": {"class_type": "LoadImage", "inputs": {"image": f"{size}/one/0.jpg"}},
+            "image": {
+                "class_type": "ImageFromBatch",
+                "inputs": {"image": ["all", 0], "batch_index": 0, "length": count},
+            },
+            "all": {"class_type": "RepeatImageBatch", "inputs": {"image": ["load", 0], "amount": count}},
+            "library": {"class_type": "CropperLoadLibrary", "inputs": {"library": "mine"}},
+            "vlm": {"class_type": "CropperLoadVLM", "inputs": {"endpoint": "test"}},
+            "end": {"class_type": "PreviewAny", "inputs": {"source": ["size", 0]}},
+            "size": {"class_type": "GetImageSize", "inputs": {"image": ["image", 0]}},
+        }
+        server.run(graph)
+        folders = {"source": f"{size}/{'one' if count == 1 else 'many'}", "out": uuid4().hex}
+        name, inputs = uuid4().hex, feature.inputs | (folders if "buckets" in feature.inputs else {})
+        graph |= {name: {"class_type": feature.node, "inputs": inputs}}
+        graph["size"]["inputs"]["image"] = [name, 0]
+        times = {
+            event: facts["timestamp"] for event, facts in server.finished(server.queue(graph))["status"]["messages"]
+        }
+        return (times["execution_success"] - times["execution_start"]) / 1000
+
+    count = min(batch, _MOST_NODE_PIXELS // int(np.prod(SIZES[size]))) if "buckets" not in feature.inputs else batch
+    return [run(1), median(run(1) for _ in range(3)), run(count) / count, peak_of(server.process)]
+
+
+def prepare(base: Path, photo: Image.Image, batch: int) -> None:
+    import av
+
+    from cropper_core import Box, remember
+
+    for name, size in SIZES.items():
+        # A little dull, so that there is a colour edit to apply.
+        picture = photo.resize(size).point(lambda level: 20 + 0.7 * level)
+        for folder, count in ((base / "input" / name / "one", 1), (base / "input" / name / "many", batch)):
+            folder.mkdir(parents=True)
+            picture.save(folder / "0.jpg", quality=92)
+            for number in range(1, count):
+                os.link(folder / "0.jpg", folder / f"{number}.jpg")
+            with av.open(str(folder / "clip.mp4"), "w") as clip:
+                video = clip.add_stream("libx264", 30, {"preset": "ultrafast"}, width=size[0], height=size[1])
+                frame = av.VideoFrame.from_image(picture).reformat(format="yuv420p")
+                for frame.pts in range(count):
+                    clip.mux(video.encode(frame))
+                clip.mux(video.encode())
+    for number in range(30):
+        example = photo.resize((400 + number, 400))
+        remember(base / "models/cropper/libraries/mine", example, Box(100, 10, 200, 300))
+
+
+def measure(options: Namespace, base: Path) -> None:
+    sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+    os.environ["CROPPER_HOME"] = str(base / "home")
+    (base / "home").mkdir()
+    prepare(base, Image.open(options.photo).convert("RGB"), options.batch)
+    print(f"cropper --help: {median(child('cropper_core', '--help')[0] for _ in range(5)):.2f} s")
+    print("| Feature | Size | Interface | Cold, ms | Warm, ms | In a batch, ms each | Peak, GB |\n" + "|---" * 7 + "|")
+    with import_module("vlm_server").scripted_server() as vlm:
+        (base / "home/endpoints.ini").write_text(f"[test]\nurl = {vlm.url}/v1\nmodel = test")
+        for size in options.sizes:
+            for name in options.only:
+                feature = features(base / "models/cropper/libraries/mine")[name]
+                own = child("benchmarks.interfaces", base, "--batch", options.batch, "--child", name, size)[2]
+                rows = {"Python": json.loads(own), "Command": as_command(feature, base, size, options.batch)}
+                shutil.rmtree(base / "custom_nodes", ignore_errors=True)
+                with import_module("comfy_server").start_comfyui(base) as server:
+                    rows["Node"] = as_node(server, feature, size, options.batch)
+                for interface, (*times, peak) in rows.items():
+                    cells = " | ".join("" if np.isnan(each) else f"{1000 * each:.0f}" for each in times)
+                    print(f"| {name} | {size} | {interface} | {cells} | {peak:.1f} |", flush=True)
+
+
+def main() -> None:
+    parser, names = ArgumentParser(description=__doc__), list(features(Path()))
+    parser.add_argument("photo", type=Path)
+    parser.add_argument("--only", nargs="+", choices=names, default=names)
+    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
+    parser.add_argument("--batch", type=int, default=64)
+    parser.add_argument("--child", nargs=2, help="used by the benchmark itself")
+    options = parser.parse_args()
+    if options.child:
+        (name, size), base = options.child, options.photo
+        print(json.dumps(in_python(features(base / "models/cropper/libraries/mine")[name], base, size, options.batch)))
+        return
     with TemporaryDirectory() as folder:
-        for size in SIZES:
-            photo, file = Image.open(path).convert("RGB").resize(size), Path(folder, "photo.jpg")
-            photo.save(file, quality=92)
-            for kind, image in (("array", np.array(photo)), ("PIL image", photo), ("JPEG file", file)):
-                report(f"{size} Python, {kind}", partial(crop, image, "9:16"))
-            report(f"{size} command, cold, saving", partial(command, "crop", file, "--ratio", "9:16", "--out", folder))
-            report(f"{size} Python, array, the method", partial(crop, np.array(photo), "9:16", vlm="none"))
-            method = partial(command, "crop", file, "--ratio", "9:16", "--vlm", "none", "--out", folder)
-            report(f"{size} command, the method", method)
-            report(f"{size} Python, array, Fang", partial(crop, np.array(photo), "9:16", engine="fang"))
-            report(f"{size} command, Fang", partial(command, "crop", file, "--engine", "fang", "--out", folder))
-            report(f"{size} Fang's windows, saliency aside", fang_windows(np.array(photo)))
-            dull = photo.point(lambda level: 20 + 0.6 * level)
-            dull.save(file, quality=92)
-            report(f"{size} Python, array, enhance", partial(enhance, np.array(dull)))
-            report(f"{size} command, enhance", partial(command, "enhance", file, "--out", folder))
+        measure(options, Path(folder))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main()

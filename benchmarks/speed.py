@@ -35,10 +35,14 @@ def contenders(photo: Image.Image) -> dict[str, Callable[[], object]]:
 
     return {
         PEER: libvips,
-        "Cropper, four formats": lambda: crop_formats(array, FORMATS, device="cpu"),
-        "Cropper, four formats, from PIL": lambda: crop_formats(photo, FORMATS, device="cpu"),
-        "Cropper, one format": lambda: crop(array, "9:16", device="cpu"),
-        "Cropper, free-form": lambda: crop(array, device="cpu"),
+        "fast, four formats": lambda: crop_formats(array, FORMATS, "fast", device="cpu"),
+        "fast, four formats, from PIL": lambda: crop_formats(photo, FORMATS, "fast", device="cpu"),
+        "fast, one format": lambda: crop(array, "9:16", engine="fast", device="cpu"),
+        "fast, one format, from PIL": lambda: crop(photo, "9:16", engine="fast", device="cpu"),
+        "fast, free-form": lambda: crop(array, engine="fast", device="cpu"),
+        "best, four formats": lambda: crop_formats(array, FORMATS, device="cpu"),
+        "best, one format": lambda: crop(array, "9:16", device="cpu"),
+        "best, free-form": lambda: crop(array, device="cpu"),
         "smartcrop.py, one format": lambda: smartcrop.SmartCrop().crop(photo, 90, 160),
     }
 

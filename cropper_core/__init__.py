@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from .errors import (
     ConstraintError,
     CropperError,
+    DiskFullError,
     InputError,
     LibraryError,
     ModelError,
@@ -17,13 +18,17 @@ from .errors import (
 )
 
 if TYPE_CHECKING:
-    from .api import crop, crop_formats, score
+    from .api import crop, crop_formats, save_crop, score
+    from .bucketing.folder import bucket_folder
     from .cutting import apply_crop
     from .enhancing import Enhanced, enhance
+    from .formats.fitting import format_set
     from .geometry import Box
+    from .library.own import add_boxes, add_pairs, remember
     from .results import Crop, Crops
+    from .video.reframing import reframe
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "Box",
@@ -31,6 +36,7 @@ __all__ = [
     "Crop",
     "CropperError",
     "Crops",
+    "DiskFullError",
     "Enhanced",
     "InputError",
     "LibraryError",
@@ -38,10 +44,17 @@ __all__ = [
     "ReplyError",
     "RequestError",
     "VLMError",
+    "add_boxes",
+    "add_pairs",
     "apply_crop",
+    "bucket_folder",
     "crop",
     "crop_formats",
     "enhance",
+    "format_set",
+    "reframe",
+    "remember",
+    "save_crop",
     "score",
 ]
 
@@ -56,6 +69,13 @@ _HOMES = {
     "Enhanced": "enhancing",
     "enhance": "enhancing",
     "score": "api",
+    "save_crop": "api",
+    "format_set": "formats.fitting",
+    "bucket_folder": "bucketing.folder",
+    "reframe": "video.reframing",
+    "add_boxes": "library.own",
+    "add_pairs": "library.own",
+    "remember": "library.own",
 }
 
 

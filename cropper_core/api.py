@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .constraints import Constraints, require_choice
+from .cutting import apply_crop
 from .engines import ENGINES, METHOD_OPTIONS, load_engine
 from .errors import InputError
+from .files import save_changed
 from .geometry import Box, frame, placed
-from .images import ImageLike, as_pixels
+from .images import FilePath, ImageLike, upright
 from .loading import Device, Models, Scoring
-from .masks import MaskLike
+from .masks import MaskLike, decoded_mask
 from .parsing import RatioLike, SizeLike
 from .pipeline import require_top
-from .results import Crops
+from .results import Crop, Crops
+from .viewing import VIEW_SIDE, WHOLE, viewed
 
 
 def crop(
@@ -37,6 +42,7 @@ def crop(
 
     `options` are the constraints `size`, `avoid`, `margin`, `min_size`, `multiple_of` and `tightness`
     (see `Constraints`) and, for the engine "vlm", those in `METHOD_OPTIONS`, such as `vlm="gemini"`.
+    `library`, a folder of examples, steers the engine towards their style.
     """
     return crop_formats(image, [ratio], mask=mask, top=top, engine=engine, device=device, **options)[0]
 
@@ -59,8 +65,9 @@ def crop_formats(
         raise InputError(f"formats is a list, like [{formats!r}].")
     require_top(top)
     method = {name: options.pop(name) for name in METHOD_OPTIONS if name in options}
-    wanted, pixels = [Constraints.parse(entry, mask, **options) for entry in formats], as_pixels(image)
-    return load_engine(engine, Models.on(device), **method).open(pixels)(wanted, top)
+    options |= {"avoid": decoded_mask(options.get("avoid")), "mask": decoded_mask(mask)}
+    wanted = [Constraints.parse(entry, **options) for entry in formats]
+    return load_engine(engine, Models.on(device), **method).open(image)(wanted, top)
 
 
 def score(
@@ -82,14 +89,19 @@ def score(
         numbers = np.array(given, dtype=np.float64).reshape(len(given), 4)
     except (TypeError, ValueError) as error:
         raise InputError("boxes is a list of Box(x, y, width, height).") from error
-    pixels = as_pixels(image)
-    look = (
-        Models.on(device)
-        .scorer(Scoring(scorer or ("fang" if engine == "fang" else "ranker"), laion_weight))
-        .look(pixels)
-    )
+    scoring = Scoring(scorer or (engine if engine in ("fast", "fang") else "ranker"), laion_weight)
+    view = viewed(image, WHOLE if scoring.scorer in ("laion", "blend") else VIEW_SIDE)
+    look = Models.on(device).scorer(scoring).look(view.pixels, view.size)
     edges = placed(numbers[:, :2], numbers[:, 2:])
     inside = ((edges >= 0) & (edges <= frame(look.image_size))).all(axis=1) & (numbers[:, 2:] > 0).all(axis=1)
     if not inside.all():
         raise InputError("{} is empty, or not inside the {}x{} image.".format(given[inside.argmin()], *look.image_size))
     return [float(value) for value in look.score(edges)]
+
+
+def save_crop(source: FilePath, crop: Crop, target: FilePath) -> Path:
+    """Saves `crop` of the file `source` as the command does: with its profile, bit depth and frames, and no GPS.
+
+    No file is replaced, so the path that comes back may have a number added.
+    """
+    return save_changed(upright(source), Path(source), partial(apply_crop, crop=crop), Path(target))

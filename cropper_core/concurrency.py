@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, wait
+from contextlib import closing
 from itertools import islice
 from threading import Event, Thread, local
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+THREADS = min(os.cpu_count() or 1, 4)
+"""For decoding, and as many for saving. Each holds a picture, so this bounds the memory."""
 
 _POLL_SECONDS = 0.05
 _PARTING_SECONDS = 0.25
@@ -72,6 +77,18 @@ def in_flight(
     finally:
         abandoned.set()
         wait(started, _PARTING_SECONDS)
+
+
+def overlapped(
+    read: Callable[[Item], Any],
+    think: Callable[[Any], Any],
+    save: Callable[[Any], Result],
+    items: Iterable[Item],
+    poll: Callable[[], None] = checkpoint,
+) -> Generator[Result, None, None]:
+    """Each item through three stages, in order. The model thinks on this thread, while others read and save."""
+    with closing(in_flight(read, items, THREADS, poll)) as ready:
+        yield from in_flight(save, map(think, ready), THREADS, poll)
 
 
 def within(seconds: float, work: Callable[[], Result]) -> Result:

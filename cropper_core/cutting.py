@@ -47,8 +47,8 @@ def apply_crop(image: ImageLike, crop: Crop) -> ImageLike:
         picture = picture.crop(box.edges)
         if size is None:
             return picture
-        # Palettes and key colours don't survive filtering.
-        indexed = picture.mode in ("1", "P", "PA") or "transparency" in picture.info
+        # Palettes, key colours and a few other modes don't survive filtering.
+        indexed = picture.mode in ("1", "P", "PA", "La", "I;16B") or "transparency" in picture.info
         return (plain(picture) if indexed else picture).resize(size, Image.Resampling.LANCZOS)
     pixels = as_pixels(image)
     box, size = _plan(crop, size_of(pixels))
@@ -87,10 +87,10 @@ def _trimmed(box: Box, size: Size) -> Box:
 
 
 def _resized(pixels: torch.Tensor, size: Size) -> torch.Tensor:
-    pixels = as_floats(pixels)
     if not has_alpha(pixels):
         return resampled(pixels, size, "bicubic").clamp_(0, 1)
     # Weighting by opacity keeps whatever lies under clear pixels from bleeding into the edges.
+    pixels = as_floats(pixels)
     alpha = pixels[..., -1:]
     weighted = resampled(torch.cat([pixels[..., :-1] * alpha, alpha], dim=2), size, "bicubic")
     weighted[..., :-1] /= weighted[..., -1:].clamp_min(1e-6)

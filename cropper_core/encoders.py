@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -11,10 +11,10 @@ import torch
 from numpy.typing import NDArray
 from PIL import Image
 
-from .concurrency import checkpoint
 from .downloads import HubFile
 from .errors import InputError, ModelError
 from .images import size_of, small_copy, under
+from .memory import in_batches
 
 DEFAULT_ENCODER = "ViT-B-32-quickgelu/openai"
 CLIP_WEIGHTS = HubFile(
@@ -64,11 +64,13 @@ class Encoder:
         """A row of length 1 for each of `images`, which are as `as_pixels` gives them."""
         waiting, rows = iter(images), []
         while batch := [self.prepare(small_copy(_middle(pixels), _SIDE)) for pixels in islice(waiting, _BATCH)]:
-            checkpoint()
-            output = self.tower(torch.stack(batch).to(next(self.tower.parameters()).device))
-            pooled = output[0] if isinstance(output, tuple) else output
-            rows.append(torch.nn.functional.normalize(pooled.float()).cpu().numpy())
+            rows += in_batches(self._embedded, batch, _BATCH)
         return np.concatenate(rows)
+
+    def _embedded(self, batch: Sequence[torch.Tensor]) -> NDArray[np.float32]:
+        output = self.tower(torch.stack([*batch]).to(next(self.tower.parameters()).device))
+        pooled = output[0] if isinstance(output, tuple) else output
+        return torch.nn.functional.normalize(pooled.float()).cpu().numpy()
 
 
 def _middle(pixels: torch.Tensor) -> torch.Tensor:

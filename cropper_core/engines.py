@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
-
-import torch
 
 from .constraints import Constraints, require_choice, require_range
 from .errors import InputError
@@ -21,12 +20,15 @@ from .pipeline import search, search_formats
 from .proposers import Proposer
 from .proposers.dense import dense_search
 from .results import Crops
-from .scorers import Look, Scorer
-from .scorers.fang.scorer import Fang, FangLook
+from .scorers import Look, Proposes, Scorer
+from .scorers.fang.scorer import Fang
+from .scorers.ranker import Ranker, RankerLook
+from .taste import Taste, taste_of
+from .viewing import VIEW_SIDE, WHOLE, Viewable, viewed
 from .vlm.client import MAX_SEED, VLM, chosen_endpoint
 from .vlm.endpoints import endpoints
 
-KEYLESS_ENGINES = ("best", "fang")
+KEYLESS_ENGINES = ("best", "fast", "fang")
 ENGINES = (*KEYLESS_ENGINES, "vlm")
 NO_VLM = "none"
 METHOD_OPTIONS = (
@@ -49,34 +51,79 @@ class Engine(Protocol):
     def in_flight(self) -> int:
         """How many images are worth working on at once, on other threads."""
 
-    def open(self, pixels: torch.Tensor) -> Cropper: ...
+    @property
+    def view_side(self) -> int:
+        """How far `viewed` may reduce a picture for this engine."""
+
+    @property
+    def at_once(self) -> int:
+        """How many images are worth giving to `open_all`."""
+
+    def open(self, image: Viewable) -> Cropper: ...
+
+    def open_all(self, images: Sequence[Viewable]) -> list[Cropper]: ...
 
 
 @dataclass(frozen=True)
 class KeylessEngine:
     scorer: Scorer
+    taste: Taste | None = None
     in_flight: int = 0
+    view_side: int = VIEW_SIDE
     vlm: None = None
 
-    def open(self, pixels: torch.Tensor) -> Cropper:
-        look = self.scorer.look(pixels)
-        return lambda formats, top: search_formats(look, formats, top, proposer_for(look))
+    def open(self, image: Viewable) -> Cropper:
+        return partial(self.search, self.look(image))
+
+    @property
+    def at_once(self) -> int:
+        return self.scorer.at_once if isinstance(self.scorer, Ranker) else 1
+
+    def open_all(self, images: Sequence[Viewable]) -> list[Cropper]:
+        if not isinstance(self.scorer, Ranker):
+            return list(map(self.open, images))
+        looks = self.scorer.looks([(view.pixels, view.size) for view in map(viewed, images)])
+        return [partial(self.search, look) for look in looks]
+
+    def look(self, image: Viewable) -> Look:
+        view = viewed(image)
+        return self.scorer.look(view.pixels, view.size)
+
+    def steered(self, look: Look, constraints: Constraints) -> Look:
+        return _steered(look, constraints, self.taste)
+
+    def search(self, look: Look, formats: Sequence[Constraints], top: int = 1) -> list[Crops]:
+        if self.taste is None:
+            return search_formats(look, formats, top, proposer_for(look))
+        looks = (self.steered(look, constraints) for constraints in formats)
+        return [search(own, wanted, top, proposer_for(own)) for own, wanted in zip(looks, formats, strict=True)]
+
+
+def _steered(look: Look, constraints: Constraints, taste: Taste | None) -> Look:
+    return taste.steer(look, constraints.ratio) if taste and isinstance(look, RankerLook) else look
 
 
 def proposer_for(look: Look) -> Proposer:
-    """Fang's cropper has windows of its own."""
-    return look.propose if isinstance(look, FangLook) else dense_search
+    return look.propose if isinstance(look, Proposes) else dense_search
 
 
 class PaperEngine:
+    view_side, at_once = WHOLE, 1
+
     def __init__(self, models: Models, vlm: VLM | None, library: Library, method: Method, seed: int = 0) -> None:
         """`seed` is for random retrieval."""
         self.models, self.vlm, self.library, self.method, self.seed = models, vlm, library, method, seed
         self.in_flight = vlm.endpoint.in_flight if vlm else 1
         self.scorer = models.scorer(method.scoring)
         self._encoder = models.encoder(library.encoder) if method.examples else None
+        # Left to its own taste, the ranker would pick the proposal that is least like the user's examples.
+        self._taste = taste_of(library, self.scorer, own_only=True) if isinstance(self.scorer, Ranker) else None
 
-    def open(self, pixels: torch.Tensor) -> Cropper:
+    def open_all(self, images: Sequence[Viewable]) -> list[Cropper]:
+        return list(map(self.open, images))
+
+    def open(self, image: Viewable) -> Cropper:
+        pixels = viewed(image, WHOLE).pixels
         look, method = self.scorer.look(pixels), self.method
         embedding = self._encoder.embed([pixels])[0] if self._encoder else None
 
@@ -90,25 +137,33 @@ class PaperEngine:
                 )
             )
             proposer = refiner(Prompt(query, examples, method.wording), self.vlm, method.schedule, method.first_wins)
-            return search(look, constraints, top, proposer)
+            return search(_steered(look, constraints, self._taste), constraints, top, proposer)
 
         return lambda formats, top: [crop(constraints, top) for constraints in formats]
 
 
-def keyless_engine(name: str, models: Models) -> Engine:
+def keyless_engine(name: str, models: Models, library: Library | FilePath | None = None) -> KeylessEngine:
+    """`library` steers it towards the crops in there."""
     require_choice("engine", name, KEYLESS_ENGINES)
-    return KeylessEngine(Fang() if name == "fang" else models.ranker())
+    if name == "fang":
+        if library is not None:
+            raise InputError("The engine fang can't follow a library. Choose best or fast.")
+        return KeylessEngine(Fang())
+    if library is None:
+        return KeylessEngine(models.ranker(name))
+    opened, ranker = library if isinstance(library, Library) else open_library(library), models.ranker(name)
+    return KeylessEngine(ranker, taste_of(opened, ranker))
 
 
-def load_engine(name: str, models: Models, **options: Any) -> Engine:
+def load_engine(name: str, models: Models, library: FilePath | None = None, **options: Any) -> Engine:
     """`options` are those in `METHOD_OPTIONS`. Naming a VLM chooses its engine in place of the default."""
     require_choice("engine", name, ENGINES)
     given = given_options(options, need_vlm=name == "vlm")
     if not given:
-        return keyless_engine(name, models)
-    if name == "fang":
-        raise InputError("The engine fang uses no VLM. Choose one or the other.")
-    return PaperEngine(models, *method_parts(models, **given), given.get("seed", 0))
+        return keyless_engine(name, models, library)
+    if name in ("fast", "fang"):
+        raise InputError(f"The engine {name} uses no VLM. Choose one or the other.")
+    return PaperEngine(models, *method_parts(models, library=library, **given), given.get("seed", 0))
 
 
 def given_options(options: dict[str, Any], need_vlm: bool = False) -> dict[str, Any]:

@@ -18,13 +18,14 @@ from .colour.steps import Edit, EditLike, parse_edit, scaled
 from .constraints import require_range
 from .engines import METHOD_OPTIONS, NO_VLM, given_options, method_parts
 from .errors import InputError
-from .images import ImageLike, as_array, as_pixels, laid_out_as, small_copy, upright
+from .images import ImageLike, as_pixels, small_copy, upright
 from .library.folder import Library
 from .loading import Device, Models
 from .method.colour import EditRound, ask_for_edit
 from .method.settings import Method
 from .preview import tiled
 from .results import Usage
+from .viewing import with_pixels
 from .vlm.client import VLM
 
 MAX_STRENGTH = 2
@@ -55,14 +56,7 @@ class Plan:
 
     def apply(self, image: ImageLike) -> Any:
         """In the type that `image` came in. A path gives PIL."""
-        if not isinstance(image, (str, os.PathLike, Image.Image)):
-            return laid_out_as(image, edited(as_pixels(image), self.steps, self._means))
-        source = upright(image)
-        result = Image.fromarray(self.apply(as_array(source)))
-        # A profile of inks doesn't describe RGB, and a key colour has become alpha.
-        dropped = ("transparency", "icc_profile") if source.mode == "CMYK" else ("transparency",)
-        result.info = {key: value for key, value in source.info.items() if key not in dropped}
-        return result
+        return with_pixels(image, lambda pixels: edited(pixels, self.steps, self._means))
 
     def preview(self, pixels: torch.Tensor) -> Image.Image:
         before = small_copy(pixels, _PREVIEW_SIDE)

@@ -13,6 +13,10 @@ class ConstraintError(InputError):
     """No crop of this image meets all the constraints."""
 
 
+class DiskFullError(CropperError):
+    """A result can't be saved, and nor could the next. Nothing is left half written."""
+
+
 class ModelError(CropperError):
     """A model can't be downloaded or loaded."""
 

@@ -28,7 +28,7 @@ class Box(NamedTuple):
 
     @classmethod
     def from_edges(cls, edges: Iterable[float]) -> Box:
-        left, top, right, bottom = (int(edge) for edge in to_pixels(np.array(list(edges))))
+        left, top, right, bottom = to_pixels(np.array(list(edges))).tolist()
         return cls(left, top, right - left, bottom - top)
 
     @property
@@ -76,6 +76,11 @@ def centres_of(boxes: Edges) -> NDArray[Any]:
 
 def areas_of(boxes: Edges) -> NDArray[Any]:
     return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
+
+
+def around(boxes: Edges) -> Edges:
+    """The smallest box that holds all of `boxes`."""
+    return np.concatenate([boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)])
 
 
 def overlap(first: Edges, second: Edges) -> NDArray[Any]:

@@ -6,6 +6,9 @@ import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,17 +17,22 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from torch.nn import functional
 
-from .errors import InputError
+from .errors import CropperError, InputError
 from .geometry import Edges, Size
 
 FilePath: TypeAlias = str | os.PathLike[str]
 ImageLike: TypeAlias = FilePath | Image.Image | NDArray[Any] | torch.Tensor
 
+MAX_PIXELS = 178_956_970
+HEIC_SUFFIXES = (".heic", ".heif", ".hif")
+STRIP_PIXELS = 2**21
+"""Where a step would copy a large picture, it takes strips of about this size."""
+
 _CHANNEL_COUNTS = (1, 2, 3, 4)
 _WHITE = {"bool": 1, "uint16": 65535}
 BACKDROP = 0.5
-# Decoders and upscalers overshoot 1 a little; far past that, the values are on another scale.
-_FLOAT_LIMIT = 4.0
+# Decoders and upscalers overshoot 0 and 1 a little; far past that, the values are on another scale.
+_FLOAT_RANGE = (-0.4, 4.0)
 
 
 @contextmanager
@@ -32,36 +40,89 @@ def reading(name: object) -> Iterator[None]:
     """Turns a decoder's complaints into an error that names the file."""
     try:
         yield
+    except CropperError:
+        raise
     except UnidentifiedImageError as error:
+        if str(name).lower().endswith(HEIC_SUFFIXES) and not _reads_heic():
+            raise InputError(f"Can't read {name}: HEIC needs `pip install pillow-heif`.") from error
         raise InputError(f"Can't read {name}: it is empty, or not in a known image format.") from error
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise InputError(f"Can't read {name}: {getattr(error, 'strerror', None) or error}") from error
+    except Image.DecompressionBombError as error:
+        raise _too_large(name) from error
+    except Exception as error:  # On a damaged file, decoders raise nearly anything.
+        cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        raise InputError(f"Can't read {name}: {cause}") from error
+
+
+def _too_large(name: object) -> InputError:
+    return InputError(f"Can't read {name}: it is over the limit of {MAX_PIXELS / 1e6:.0f} megapixels.")
+
+
+@cache
+def _reads_heic() -> bool:
+    if find_spec("pillow_heif") is None:
+        return False
+    import_module("pillow_heif").register_heif_opener()
+    return True
+
+
+@contextmanager
+def opened(path: FilePath) -> Iterator[Image.Image]:
+    """The picture with only its header read."""
+    _reads_heic()
+    with reading(os.fspath(path)), Image.open(path) as picture:
+        # Other packs lift Pillow's own limit for the whole process.
+        if picture.width * picture.height > MAX_PIXELS:
+            raise _too_large(os.fspath(path))
+        yield picture
 
 
 def upright(source: FilePath | Image.Image) -> Image.Image:
     """The decoded picture, turned as its EXIF orientation says."""
     if isinstance(source, Image.Image):
-        with reading("the image"):
+        with reading(getattr(source, "filename", "") or "the image"):
             source.load()
             # exif_transpose would copy a picture that is upright already.
             turned = source.getexif().get(ExifTags.Base.Orientation, 1) != 1
-            return ImageOps.exif_transpose(source) if turned else source
-    with reading(os.fspath(source)), Image.open(source) as image:
+            return turned_upright(source.copy()) if turned else source
+    with opened(source) as image:
+        return turned_upright(image)
+
+
+def turned_upright(image: Image.Image) -> Image.Image:
+    """May change `image`."""
+    image.load()
+    if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
+        # Pillow would write the EXIF anew, and fail on any tag that a camera has mistyped.
+        image.info = {key: value for key, value in image.info.items() if "exif" not in key}
         ImageOps.exif_transpose(image, in_place=True)
-        return image
+    if image.mode.startswith("I;16") and getattr(image, "tag_v2", {}).get(ExifTags.Base.PhotometricInterpretation) == 0:
+        # Some scanners store white as 0, which Pillow undoes only at 8 bits.
+        return Image.fromarray(np.invert(np.asarray(image)))
+    return image
 
 
 def plain(image: Image.Image) -> Image.Image:
     """The picture in a mode whose numbers are light and opacity, not palette entries or inks."""
-    if image.mode.startswith(("I", "F", "LA")):
+    if image.mode in ("La", "LA"):
+        return image if image.mode == "LA" else image.convert("LA")
+    if image.mode == "I;16B":
+        # Pillow resizes this byte order into noise.
+        native = Image.fromarray(np.asarray(image).astype(np.uint16))
+        native.info = image.info
+        return native
+    if image.mode.startswith(("I", "F")):
         return image
     mode = "RGBA" if image.has_transparency_data else "L" if image.mode in ("1", "L") else "RGB"
     return image if image.mode == mode else image.convert(mode)
 
 
 def as_array(picture: Image.Image) -> NDArray[Any]:
-    image = plain(picture)
-    return np.array(image, dtype=np.uint16 if image.mode.startswith("I") else None)
+    array = np.array(plain(picture))
+    if picture.mode == "I":
+        # The mode holds 8, 16 or 31 bits, and only the values say which.
+        peak = array.max(initial=0)
+        array = array.clip(0) >> 15 if peak > _WHITE["uint16"] else array.clip(0) * (257 if peak < 256 else 1)
+    return array.astype(np.uint16, copy=False) if picture.mode.startswith("I") else array
 
 
 def as_pixels(source: ImageLike) -> torch.Tensor:
@@ -71,6 +132,7 @@ def as_pixels(source: ImageLike) -> torch.Tensor:
     if isinstance(source, np.ndarray):
         if source.dtype.kind not in "biuf":
             raise InputError(f"An image or mask must hold numbers, not {source.dtype}.")
+        source = source.astype(source.dtype.newbyteorder("="), copy=False)
         if source.dtype == np.uint16:
             source = source / np.float32(_WHITE["uint16"])
         source = torch.from_numpy(np.require(source, requirements=["C", "W"]))
@@ -132,15 +194,21 @@ def resampled(pixels: torch.Tensor, size: Size, mode: str = "bilinear") -> torch
 def thumbnail(pixels: torch.Tensor, size: Size) -> torch.Tensor:
     """What a viewer would see, as [height, width, 3] floats: clear pixels show grey, whatever they hold."""
     if has_alpha(pixels):
-        colour, alpha = as_floats(pixels[..., :-1]), as_floats(pixels[..., -1:])
-        pixels = (colour - BACKDROP).mul_(alpha).add_(BACKDROP)
+        strips = pixels.split(max(1, STRIP_PIXELS // pixels.shape[1]))
+        pixels = torch.cat([resampled(_flattened(strip), (size[0], len(strip))) for strip in strips])
     small = resampled(pixels, size)
-    peak = float(small.abs().max())
-    if not np.isfinite(peak):
-        raise InputError("The image contains NaN or infinite values.")
-    if peak > _FLOAT_LIMIT:
-        raise InputError(f"The image's values reach {peak:.0f}: give floats from 0 to 1, or uint8.")
-    return small.clamp(0, 1).expand(-1, -1, 3)
+    if pixels.dtype != torch.uint8:
+        low, high = map(float, small.aminmax())
+        if not np.isfinite(low + high):
+            raise InputError("The image contains NaN or infinite values.")
+        if low < _FLOAT_RANGE[0] or high > _FLOAT_RANGE[1]:
+            raise InputError(f"The image's values run from {low:.3g} to {high:.3g}: give floats from 0 to 1, or uint8.")
+        small = small.clamp(0, 1)
+    return small.expand(-1, -1, 3)
+
+
+def _flattened(pixels: torch.Tensor) -> torch.Tensor:
+    return (as_floats(pixels[..., :-1]) - BACKDROP).mul_(as_floats(pixels[..., -1:])).add_(BACKDROP)
 
 
 def to_pil(floats: torch.Tensor) -> Image.Image:

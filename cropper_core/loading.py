@@ -24,7 +24,7 @@ from .scorers.ranker import Ranker
 Device = str | torch.device
 Manager = Callable[[torch.nn.Module], None]
 
-SCORERS = ("ranker", "laion", "blend", "fang")
+SCORERS = ("ranker", "laion", "blend", "fang", "fast")
 
 # Among the crops of one photo, the ranker's scores spread this many times as widely as LAION's.
 _LAION_GAIN = 2.3
@@ -62,10 +62,10 @@ class Models:
         except (RuntimeError, AssertionError, ImportError) as error:
             raise InputError(f"Can't use the device {device!r}: {str(error).splitlines()[0]}") from error
 
-    def ranker(self) -> Ranker:
+    def ranker(self, name: str = "best") -> Ranker:
         if self.manage is None:
-            return _ranker(self.device, self.folders)
-        ranker = _ranker(_CPU, self.folders)
+            return _ranker(name, self.device, self.folders)
+        ranker = _ranker(name, _CPU, self.folders)
         self.manage(ranker.backbone)
         return ranker
 
@@ -80,8 +80,8 @@ class Models:
         return Aesthetic(HEAD_WEIGHTS.read(self.folders), self.encoder())
 
     def scorer(self, scoring: Scoring) -> Scorer:
-        if scoring.scorer == "ranker":
-            return self.ranker()
+        if scoring.scorer in ("ranker", "fast"):
+            return self.ranker("fast" if scoring.scorer == "fast" else "best")
         if scoring.scorer == "fang":
             return Fang()
         share = scoring.laion_weight

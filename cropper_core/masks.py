@@ -16,6 +16,11 @@ Mask: TypeAlias = NDArray[np.bool_]
 MaskLike: TypeAlias = ImageLike | Box
 
 
+def decoded_mask(source: MaskLike | None) -> MaskLike | None:
+    """For a mask that will be read more than once."""
+    return source if source is None or isinstance(source, Box) else as_pixels(source)
+
+
 def read_mask(source: MaskLike | None, size: Size, name: str) -> Mask | None:
     """The marked pixels of an image of `size`, or None if there are none.
 

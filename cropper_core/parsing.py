@@ -22,10 +22,17 @@ _RATIO = re.compile(rf"{_NUMBER}(?:\s*[:∶/x×*]\s*{_NUMBER})?")
 _SIZE = re.compile(r"(\d{1,9})\s*[x×*]\s*(\d{1,9})(?:\s*px)?")
 # No image is wanted at 16x9 pixels: such a format is a ratio.
 _LEAST_FORMAT_SIDE = 32
+_LONGEST_TAG = 60
 
 
 def _tidy(text: str) -> str:
     return unicodedata.normalize("NFKC", text).strip().lower()
+
+
+def tag_of(label: str) -> str:
+    """`label` as part of a file's name: 16:9 gives 16x9."""
+    tag = re.sub(r"(?<=\d)\s*[:∶/x×*]\s*(?=\d)", "x", re.sub(r"(?<=\d),(?=\d)", ".", label))
+    return re.sub(r"[^\w.-]+", "_", tag).strip("._-")[:_LONGEST_TAG] or "crop"
 
 
 def parse_ratio(ratio: RatioLike) -> float:

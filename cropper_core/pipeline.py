@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate, pairwise
 from time import perf_counter
 
 import numpy as np
@@ -55,7 +56,8 @@ def search_formats(
 ) -> list[Crops]:
     """Several searches of one image in step, so that each round scores all their boxes as one batch."""
     require_top(top)
-    first = [_Run(crop_space(look.image_size, constraints, look.heads), proposer) for constraints in formats]
+    heads = look.things.head_boxes(look.image_size)
+    first = [_Run(crop_space(look.image_size, constraints, heads), proposer) for constraints in formats]
     _advance(look, first, on_round)
     final = [_tightened(run, constraints.tightness) for run, constraints in zip(first, formats, strict=True)]
     _advance(look, [run for run in final if not run.rounds], on_round)
@@ -99,9 +101,8 @@ def _advance(look: Look, runs: list[_Run], on_round: OnRound | None) -> None:
         runs = [run for run, _ in turns]
         proposals = [given if isinstance(given, Proposal) else Proposal(given) for _, given in turns]
         allowed = [_unique(run.space.project(given.boxes)) for run, given in zip(runs, proposals, strict=True)]
-        scores = np.split(
-            look.score(np.concatenate(allowed)), np.cumsum([len(boxes) for boxes in allowed[:-1]], dtype=int)
-        )
+        joined = look.score(np.concatenate(allowed))
+        scores = [joined[first:last] for first, last in pairwise(accumulate(map(len, allowed), initial=0))]
         seconds = (perf_counter() - start) / len(turns)
         for run, proposal, boxes, own_scores in zip(runs, proposals, allowed, scores, strict=True):
             run.rounds.append(Round(proposal, boxes, own_scores, seconds))
@@ -110,9 +111,9 @@ def _advance(look: Look, runs: list[_Run], on_round: OnRound | None) -> None:
 
 
 def _unique(boxes: Edges) -> Edges:
-    # Keeps the proposer's order, which settles ties, and is faster than np.unique on rows.
-    order = np.lexsort(boxes.T)
-    return boxes[np.sort(order[np.diff(boxes[order], axis=0, prepend=-1).any(axis=1)])]
+    # Keeps the proposer's order, which settles ties, and is several times faster than np.unique on rows.
+    rows = np.ascontiguousarray(boxes).view(f"V{4 * boxes.itemsize}").ravel().tolist()
+    return np.frombuffer(bytearray().join(dict.fromkeys(rows)), boxes.dtype).reshape(-1, 4)
 
 
 def _tightened(run: _Run, tightness: float) -> _Run:

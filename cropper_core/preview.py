@@ -19,7 +19,9 @@ def draw_preview(
     pixels: torch.Tensor, boxes: Sequence[Box], reference: Box | None = None, side: int = 512
 ) -> Image.Image:
     """The image at most `side` long and dimmed outside the first box. Several boxes are numbered by rank."""
-    picture = small_copy(pixels, side)
+    # Averaging every pixel of a large image would take longer than finding its crop.
+    stride = max(1, max(pixels.shape[:2]) // (2 * side))
+    picture = small_copy(pixels[::stride, ::stride], side)
     source, size = size_of(pixels), picture.size
     best = boxes[0].rescaled(source, size).edges
     preview = picture.point(_DIMMED)

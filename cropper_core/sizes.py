@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -49,11 +50,16 @@ class RatioSizes:
         return self.ladder[-1]
 
     def at_least(self, sides: Sides) -> RatioSizes:
-        return RatioSizes(self.ladder[(self.ladder >= np.minimum(sides, self.largest)).all(axis=1)])
+        least = np.minimum(sides, self.largest)
+        return RatioSizes(self.ladder[max(self.ladder[:, axis].searchsorted(least[axis]) for axis in (0, 1)) :])
 
     def nearest(self, sides: Sides) -> Sides:
-        areas = self.ladder.prod(axis=1)
-        return self.ladder[np.searchsorted((areas[:-1] + areas[1:]) / 2, sides.prod(axis=-1))]
+        return self.ladder[self._midpoints.searchsorted(sides[..., 0] * sides[..., 1])]
+
+    @cached_property
+    def _midpoints(self) -> NDArray[np.float64]:
+        areas = self.ladder[:, 0] * self.ladder[:, 1]
+        return (areas[:-1] + areas[1:]) / 2
 
 
 Sizes = FreeSizes | RatioSizes
@@ -95,7 +101,7 @@ def _ladder(image_size: Size, ratio: float, step: int) -> Sides:
     # Rounding the longer side keeps both sides within half a step of the ratio.
     heights = np.arange(1, rows + 1)
     ladder = np.stack([to_pixels(heights * ratio), heights], axis=1)
-    ladder = ladder[ladder[:, 0] <= columns]
+    ladder = ladder[: ladder[:, 0].searchsorted(columns, "right")]
     # That can stop short of the image's full width, which a subject may need.
     full_width = np.array([columns, max(1, int(to_pixels(columns / ratio)))])
     if not len(ladder) or (ladder[-1, 0] < columns and ladder[-1, 1] <= full_width[1] <= rows):

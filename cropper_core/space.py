@@ -65,7 +65,7 @@ class CropSpace:
         for span in self.spans:
             start, end = span[:2], span[2:] - sides
             corners = np.clip(corners, np.minimum(start, end), np.maximum(start, end))
-        return np.clip(corners, 0, self.image_size - sides)
+        return np.minimum(np.maximum(corners, 0), self.image_size - sides)
 
     def _snap(self, centres: Edges, sides: Sides) -> Edges:
         sides = self.sizes.nearest(sides)
@@ -82,13 +82,18 @@ class CropSpace:
         return clear
 
 
-def crop_space(image_size: Size, constraints: Constraints, heads: Edges) -> CropSpace:
-    """Resolves `constraints` against an image. `heads`, in pixels and surest first, matter if the subject can't fit."""
+def crop_space(
+    image_size: Size, constraints: Constraints, heads: Edges = NO_HEADS, sizes: Sizes | None = None
+) -> CropSpace:
+    """Resolves `constraints` against an image. `heads`, in pixels and surest first, matter if the subject can't fit.
+
+    `sizes` replaces those that the constraints allow.
+    """
     keep = read_mask(constraints.keep, image_size, "keep mask")
     avoid = read_mask(constraints.avoid, image_size, "avoid mask")
     subject = None if keep is None else bounds(keep)
     terms = constraints.describe()
-    sizes = allowed_sizes(image_size, constraints, np.zeros(2) if subject is None else sides_of(subject))
+    sizes = sizes or allowed_sizes(image_size, constraints, np.zeros(2) if subject is None else sides_of(subject))
     if sizes is None:
         raise _unmet(image_size, terms)
     free = CropSpace(image_size, constraints.ratio, sizes.at_least(LEAST_SIDE_SHARE * sizes.largest))

@@ -10,9 +10,9 @@ import torch
 from comfy_api.latest import io
 
 from ..cropper_core.constraints import Constraints
-from ..cropper_core.engines import KEYLESS_ENGINES, Engine, PaperEngine, keyless_engine
+from ..cropper_core.engines import Engine, PaperEngine, keyless_engine
 from ..cropper_core.errors import InputError
-from ..cropper_core.library.folder import open_library
+from ..cropper_core.library.folder import Library, open_library
 from ..cropper_core.loading import Models
 from ..cropper_core.masks import MaskLike
 from ..cropper_core.method.proposers import Schedule
@@ -20,7 +20,17 @@ from ..cropper_core.method.settings import Method
 from ..cropper_core.vlm.client import VLM
 from . import host, values
 from .outputs import RetriesLostRounds, crop_outputs, crop_values
-from .sockets import CATEGORY, VLMSocket, boxes_input, instruction_input, ratio_inputs, subject_inputs, top_input
+from .sockets import (
+    CATEGORY,
+    VLMSocket,
+    boxes_input,
+    engine_input,
+    instruction_input,
+    library_input,
+    ratio_inputs,
+    subject_inputs,
+    top_input,
+)
 
 
 class AutoCrop(RetriesLostRounds, io.ComfyNode):
@@ -49,14 +59,9 @@ class AutoCrop(RetriesLostRounds, io.ComfyNode):
                 *subject_inputs(),
                 VLMSocket.Input("vlm", optional=True, tooltip="From Load VLM. The VLM then proposes the crops."),
                 instruction_input(),
-                io.Combo.Input(
-                    "engine",
-                    list(KEYLESS_ENGINES),
-                    optional=True,
-                    advanced=True,
-                    tooltip="best is our model. fang is a simpler cropper from 2014 that downloads nothing.",
-                ),
+                engine_input(),
                 boxes_input(),
+                library_input(),
             ],
             outputs=crop_outputs(),
             hidden=[io.Hidden.unique_id],
@@ -76,6 +81,7 @@ class AutoCrop(RetriesLostRounds, io.ComfyNode):
         instruction: Sequence[str] = ("",),
         engine: Sequence[str] = ("best",),
         subject_boxes: Sequence[Any] | None = None,
+        library: Sequence[Library | None] = (None,),
     ) -> io.NodeOutput:
         sources = values.each_image(image)
         jobs = values.paired(
@@ -88,18 +94,21 @@ class AutoCrop(RetriesLostRounds, io.ComfyNode):
             vlm=vlm,
             instruction=instruction,
             engine=engine,
+            library=library,
         )
-        models, keys = host.models(), list(dict.fromkeys(job[-3:] for job in jobs))
+        models, keys = host.models(), list(dict.fromkeys(job[-4:] for job in jobs))
         engines = dict(
             zip(keys, host.run_each(lambda key: _engine(models, *key), keys, quick=not any(vlm)), strict=True)
         )
-        opened = lru_cache(maxsize=1)(lambda index, key: engines[key].open(sources[index]))
+        # Images are looked at in batches, unless the jobs hop between engines.
+        at_once = engines[keys[0]].at_once if len(keys) == 1 else 1
+        opened = lru_cache(maxsize=1)(lambda at, key: engines[key].open_all(sources[at * at_once : (at + 1) * at_once]))
 
         def find(job: tuple[Any, ...]) -> tuple[values.ImageCrops, tuple[torch.Tensor, MaskLike | None]]:
-            index, own_mask, shape, closeness, count, linked = job[:-3]
+            index, own_mask, shape, closeness, count, linked = job[:-4]
             own = Constraints.parse(shape, values.subject_of(own_mask), tightness=closeness)
             wanted = values.combined(own, linked, "Auto Crop")
-            [crops] = opened(index, job[-3:])([wanted], count)
+            [crops] = opened(index // at_once, job[-4:])[index % at_once]([wanted], count)
             return values.ImageCrops(index, crops, wanted), (
                 sources[index],
                 wanted.keep if own_mask is None else own_mask,
@@ -109,11 +118,13 @@ class AutoCrop(RetriesLostRounds, io.ComfyNode):
         return io.NodeOutput(*crop_values(found, pictures, cls.hidden.unique_id))
 
 
-def _engine(models: Models, vlm: VLM | None, instruction: str, name: str) -> Engine:
+def _engine(models: Models, vlm: VLM | None, instruction: str, name: str, library: Library | None) -> Engine:
     if vlm is not None:
-        if name == "fang":
-            raise InputError("The engine fang uses no VLM. Disconnect the VLM, or set engine to best.")
-        return PaperEngine(models, vlm, open_library(), Method().with_settings(instruction=instruction))
+        if name != "best":
+            raise InputError(f"The engine {name} uses no VLM. Disconnect the VLM, or set engine to best.")
+        return PaperEngine(
+            models, vlm, open_library() if library is None else library, Method().with_settings(instruction=instruction)
+        )
     if instruction.strip():
         raise InputError("Only a VLM can follow an instruction. Connect Load VLM, or clear the instruction.")
-    return keyless_engine(name, models)
+    return keyless_engine(name, models, library)

@@ -10,12 +10,16 @@ from .auto_crop import AutoCrop
 from .build_prompt import BuildPrompt
 from .color_enhance import ColorEnhance
 from .constraints import CropConstraints
+from .format_set import FormatSet
 from .host import offer_samples, register_model_folders
 from .loaders import LoadLibrary, LoadVLM
 from .pick_crop import PickCrop
 from .refinement import RefineLoop, VLMPropose
+from .reframe import ReframeVideo
+from .remember_crop import RememberCrop
 from .retrieval import Embed, RetrieveICL
 from .saliency_map import SaliencyMap
+from .training_set import TrainingSet
 
 
 class CropperExtension(ComfyExtension):
@@ -29,6 +33,10 @@ class CropperExtension(ComfyExtension):
             CropConstraints,
             PickCrop,
             ApplyCrop,
+            FormatSet,
+            TrainingSet,
+            ReframeVideo,
+            RememberCrop,
             AestheticScore,
             LoadVLM,
             LoadLibrary,

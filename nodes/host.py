@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from threading import Lock
@@ -19,6 +20,7 @@ from numpy.typing import NDArray
 from server import PromptServer
 
 from ..cropper_core.concurrency import Item, Result, in_flight
+from ..cropper_core.errors import InputError
 from ..cropper_core.library.folder import MANIFEST, STARTER
 from ..cropper_core.loading import Models
 from ..cropper_core.results import Usage
@@ -54,6 +56,35 @@ def libraries() -> dict[str, Path]:
     return {STARTER_NAME: STARTER} | {path.parent.name: path.parent for path in manifests}
 
 
+def own_library(name: str) -> Path:
+    """Where the library of that name is, or will be."""
+    name = name.strip()
+    if not re.fullmatch(r"\w([\w -]{0,60}\w)?", name) or name.lower() == STARTER_NAME:
+        raise InputError(
+            f"{name!r} can't name a library. Use letters, digits, spaces, - and _, and not {STARTER_NAME}."
+        )
+    return libraries().get(name) or Path(folder_paths.models_dir, _FOLDER_NAME, "libraries", name)
+
+
+def progress() -> Callable[[int, int], None]:
+    """Moves the node's bar to so many out of so many, and raises if the user has cancelled."""
+    bar = ProgressBar(1)
+
+    def show(done: int, total: int) -> None:
+        model_management.throw_exception_if_processing_interrupted()
+        if (done, total) != (bar.current, bar.total):
+            bar.update_absolute(done, total)
+
+    return show
+
+
+def counted(items: Sequence[Item]) -> Iterator[Item]:
+    show = progress()
+    for done, item in enumerate(items):
+        show(done, len(items))
+        yield item
+
+
 def run_each(
     work: Callable[[Item], Result],
     items: Sequence[Item],
@@ -66,15 +97,13 @@ def run_each(
     `quick` work with no VLM stays on this thread, and can be cancelled only between items.
     `calls` is the most that an item asks of its VLM, so that the bar moves with each.
     """
-    asked, progress, results = set(filter(None, vlms)), ProgressBar(len(items) * calls), list[Result]()
+    asked, show, results = set(filter(None, vlms)), progress(), list[Result]()
 
     def replies() -> int:
         return sum(vlm.usage.calls + vlm.usage.cached_replies for vlm in asked)
 
     def poll() -> None:
-        model_management.throw_exception_if_processing_interrupted()
-        if (done := max(len(results) * calls, replies() - before)) > progress.current:
-            progress.update_absolute(done)
+        show(min(max(len(results) * calls, replies() - before), len(items) * calls), len(items) * calls)
 
     before, count = replies(), min((vlm.endpoint.in_flight for vlm in asked), default=0 if quick else 1)
     backends: list[Any] = list(in_flight(VLM.backend, [vlm for vlm in asked if vlm.in_process], 1, poll))
@@ -108,8 +137,9 @@ def _manage(module: torch.nn.Module, working_bytes: int = 0) -> None:
 
 def offer_samples() -> None:
     """Load Image reads only the input folder, and the templates must run as they are loaded."""
-    for sample in (_PACK / "workflows" / "samples").glob("cropper_*"):
-        if not (target := Path(folder_paths.get_input_directory(), sample.name)).exists():
+    samples = _PACK / "workflows" / "samples"
+    for sample in filter(Path.is_file, samples.rglob("*")):
+        if not (target := folder_paths.get_input_directory() / sample.relative_to(samples)).exists():
             # A read-only input folder costs the samples, not the pack.
             with suppress(OSError):
                 write_whole(target, sample.read_bytes())

@@ -78,7 +78,7 @@ class LoadLibrary(io.ComfyNode):
                     "library", list(host.libraries()), tooltip="The starter, or a folder in models/cropper/libraries."
                 )
             ],
-            outputs=[LibrarySocket.Output("library", tooltip="For Retrieve ICL.")],
+            outputs=[LibrarySocket.Output("library", tooltip="For Retrieve ICL or Auto Crop.")],
         )
 
     @classmethod

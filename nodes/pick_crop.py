@@ -9,8 +9,6 @@ import torch
 from comfy_api.latest import io
 
 from ..cropper_core.cutting import apply_crop
-from ..cropper_core.errors import InputError
-from ..cropper_core.geometry import same_shape
 from ..cropper_core.images import encoded, size_of
 from ..cropper_core.results import Crops
 from . import host, stages, values
@@ -39,7 +37,7 @@ class PickCrop(io.ComfyNode):
             outputs=[
                 io.Image.Output("images", is_output_list=True, tooltip="Your choice for each image, or else the best."),
                 io.BoundingBox.Output("boxes", is_output_list=True, tooltip="Each crop, in pixels of its image."),
-                CropsSocket.Output("crops", tooltip="For Apply Crop."),
+                CropsSocket.Output("crops", tooltip="For Apply Crop or Remember Crop."),
             ],
         )
 
@@ -52,16 +50,15 @@ class PickCrop(io.ComfyNode):
     ) -> io.NodeOutput:
         sources, chosen = values.each_image(image), read_choices(values.only("choices", choices))
         images, boxes, picked, views = [], [], [], []
-        for place, (index, entry) in enumerate(values.entries_for(stages.joined(crops), len(sources)), start=1):
-            if not same_shape(size := size_of(sources[index]), searched := entry.crops[0].source_size):
-                raise InputError("The crops are of a {}x{} image, and this one is {}x{}.".format(*searched, *size))
-            pickable = Pickable(sources[index], entry)
+        for place, (pixels, entry) in enumerate(values.with_images(stages.joined(crops), sources), start=1):
+            pickable = Pickable(pixels, entry)
             # A program doesn't know the keys, so it can give an image's place instead.
             start = pickable.crop(chosen.get(str(place)))
             crop = pickable.crop(chosen[pickable.key]) if pickable.key in chosen else start
-            images.append(apply_crop(sources[index], crop)[None])
-            boxes.append(crop.box.rescaled(searched, size)._asdict())
-            picked.append(replace(entry, crops=Crops([crop], entry.crops.trace)))
+            images.append(apply_crop(pixels, crop)[None])
+            boxes.append(crop.box.rescaled(crop.source_size, size_of(pixels))._asdict())
+            by_hand = entry.chosen or pickable.key in chosen or str(place) in chosen
+            picked.append(replace(entry, crops=Crops([crop], entry.crops.trace), chosen=by_hand))
             name = host.save_temporary(f"cropper_{pickable.key}.jpg", encoded(pickable.picture, "JPEG", quality=90))
             views.append(pickable.view(name, start.box))
         return io.NodeOutput(images, boxes, tuple(picked), ui={"cropper_pick": views})

@@ -19,7 +19,7 @@ from ..cropper_core.images import small_copy
 from ..cropper_core.masks import bounds, read_mask
 from ..cropper_core.parsing import MAX_OUTPUT_SIDE
 from ..cropper_core.results import Crop, leaders
-from ..cropper_core.space import NO_HEADS, crop_space
+from ..cropper_core.space import crop_space
 from .values import ImageCrops, describe_cues
 
 _PICTURE_SIDE = 768
@@ -66,7 +66,7 @@ class Pickable:
         if choice is None or choice in known:
             return known[choice or best.box]
         shape = Constraints(wanted.ratio, multiple_of=1 if wanted.size else wanted.multiple_of)
-        [box] = crop_space(best.source_size, shape, NO_HEADS).project(edges_of([choice]))
+        [box] = crop_space(best.source_size, shape).project(edges_of([choice]))
         return Crop(Box.from_edges(box), float("nan"), best.source_size, best.output_size)
 
     def view(self, filename: str, start: Box) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from comfy_api.latest import io
 
+from ..cropper_core.engines import KEYLESS_ENGINES
 from ..cropper_core.parsing import FREE, MAX_OUTPUT_SIDE
 from ..cropper_core.pipeline import MAX_TOP
 from ..cropper_core.vlm.client import MAX_SEED
@@ -22,9 +23,10 @@ ExamplesSocket = io.Custom("CROPPER_EXAMPLES")
 PromptSocket = io.Custom("CROPPER_PROMPT")
 
 
-def ratio_inputs() -> list[io.Input]:
+def ratio_inputs(free: bool = True) -> list[io.Input]:
+    tooltip = "Width to height." + " With free, the shape is chosen too." * free
     return [
-        io.Combo.Input("ratio", RATIOS, default=FREE, tooltip="Width to height. With free, the shape is chosen too."),
+        io.Combo.Input("ratio", RATIOS[not free :], default=FREE if free else "9:16", tooltip=tooltip),
         io.String.Input(
             "custom_ratio",
             default="",
@@ -39,9 +41,22 @@ def pixels_input(name: str, tooltip: str, advanced: bool = False) -> io.Input:
     return io.Int.Input(name, default=0, min=0, max=MAX_OUTPUT_SIDE, optional=True, advanced=advanced, tooltip=tooltip)
 
 
+def mask_input() -> io.Input:
+    return io.Mask.Input("mask", optional=True, tooltip="The subject. It is never cut if it can fit.")
+
+
+def engine_input() -> io.Input:
+    tooltip = "best is our model, and fast a small copy of it that needs no download. fang is a cropper from 2014."
+    return io.Combo.Input("engine", list(KEYLESS_ENGINES), optional=True, advanced=True, tooltip=tooltip)
+
+
+def library_input() -> io.Input:
+    return LibrarySocket.Input("library", optional=True, tooltip="Examples of your taste, which the crops then follow.")
+
+
 def subject_inputs() -> list[io.Input]:
     return [
-        io.Mask.Input("mask", optional=True, tooltip="The subject. It is never cut if it can fit."),
+        mask_input(),
         ConstraintsSocket.Input("constraints", optional=True, tooltip="More limits, from Crop Constraints."),
     ]
 

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import chain
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
@@ -15,7 +18,7 @@ from ..cropper_core.concurrency import Item
 from ..cropper_core.constraints import Constraints
 from ..cropper_core.cutting import apply_crop, size_for
 from ..cropper_core.errors import ConstraintError, InputError
-from ..cropper_core.geometry import Box, placed
+from ..cropper_core.geometry import Box, around, placed, same_shape
 from ..cropper_core.images import resampled, size_of
 from ..cropper_core.loading import Models, Scoring
 from ..cropper_core.masks import MaskLike
@@ -46,6 +49,8 @@ class ImageCrops:
     """Given where some of the batch was left out."""
     seen: tuple[torch.Tensor, Look] | None = field(default=None, repr=False, compare=False)
     """The image that was scored, and the look at it, which the next stage can use again."""
+    chosen: bool = False
+    """Whether the user picked it."""
 
     def look(self, pixels: torch.Tensor, scoring: Scoring, models: Models) -> Look:
         same = self.seen and scoring == self.scoring and pixels.is_set_to(self.seen[0])
@@ -115,7 +120,7 @@ def _around(detections: Any) -> Box | None:
     edges = placed(rows[:, :2], rows[:, 2:])[(rows[:, 2:] > 0).all(axis=1)]
     if not len(edges):
         return None
-    return Box.from_edges([*np.floor(edges[:, :2].min(axis=0)), *np.ceil(edges[:, 2:].max(axis=0))])
+    return Box.from_edges(around(np.hstack([np.floor(edges[:, :2]), np.ceil(edges[:, 2:])])))
 
 
 def paired(**inputs: Sequence[Any]) -> list[tuple[Any, ...]]:
@@ -180,6 +185,15 @@ def entries_for(found: Sequence[ImageCrops], count: int) -> list[tuple[int, Imag
     return [(index, entry) for index, source in pairs for entry in by_source[source]]
 
 
+def with_images(found: Sequence[ImageCrops], images: Sequence[torch.Tensor]) -> list[tuple[torch.Tensor, ImageCrops]]:
+    """Each entry with its image, which must be the one that was searched or a resized copy."""
+    pairs = [(images[index], entry) for index, entry in entries_for(found, len(images))]
+    for pixels, entry in pairs:
+        if not same_shape(size := size_of(pixels), searched := entry.crops[0].source_size):
+            raise InputError("The crops are of a {}x{} image, and this one is {}x{}.".format(*searched, *size))
+    return pairs
+
+
 def crops_for(found: Sequence[ImageCrops], count: int, rank: int) -> Iterator[tuple[int, Crop]]:
     """As `entries_for`, crop by crop. Rank 0 is every crop, 1 the best, and so on."""
     for index, entry in entries_for(found, count):
@@ -195,9 +209,36 @@ def cut_mask(mask: MaskLike | None, crop: Crop, cut_image: torch.Tensor | None) 
     size = None if cut_image is None else size_of(cut_image[0])
     if not isinstance(mask, torch.Tensor):
         width, height = size or crop.output_size or (crop.box.width, crop.box.height)
-        return torch.zeros(1, height, width)
+        return blank_masks(1, height, width)
     cut = apply_crop(mask, crop)[..., None]
     return (cut if size is None or size == size_of(cut) else resampled(cut, size))[None, ..., 0]
+
+
+def blank_masks(*shape: int) -> torch.Tensor:
+    """numpy's zeros take neither time nor memory until something reads them."""
+    return torch.from_numpy(np.zeros(shape, dtype=np.float32))
+
+
+def stacked(images: Iterable[torch.Tensor], count: int) -> torch.Tensor:
+    """As `torch.stack`, without holding a clip twice."""
+    waiting = iter(images)
+    first = next(waiting)
+    batch = first.new_empty(count, *first.shape)
+    for at, image in enumerate(chain([first], waiting)):
+        batch[at] = image
+    return batch
+
+
+def folder_within(root: str, name: str, what: str) -> Path:
+    """A workflow may be a stranger's, so it can name only a folder below `root`."""
+    relative = PureWindowsPath(name.strip())
+    # Resolving a network path would already contact its host.
+    if relative.parts and not relative.anchor and ".." not in relative.parts and "\0" not in name:
+        base = Path(root).resolve()
+        with suppress(OSError):
+            if base in (folder := base.joinpath(*relative.parts).resolve()).parents:
+                return folder
+    raise InputError(f"{what} must name a folder within {root}, not {name!r}.")
 
 
 def as_image(picture: Image.Image) -> torch.Tensor:

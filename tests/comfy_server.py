@@ -28,6 +28,7 @@ class WorkflowError(Exception):
 class Server:
     url: str
     base: Path
+    process: int = 0
 
     def request(self, path, body=None):
         data = None if body is None else json.dumps(body).encode()
@@ -87,13 +88,14 @@ def comfyui_python():
 def start_comfyui(base, **variables):
     python = comfyui_python()
     for folder in ("custom_nodes", "input"):
-        (base / folder).mkdir()
+        (base / folder).mkdir(exist_ok=True)
     (base / "custom_nodes" / "cropper").symlink_to(ROOT, target_is_directory=True)
     port = free_port()
     options = f"--cpu --listen 127.0.0.1 --port {port} --disable-api-nodes --disable-auto-launch".split()
     command = [python, "main.py", *options, "--database-url", "sqlite:///:memory:", "--base-directory", base]
     server = Server(f"http://127.0.0.1:{port}", base)
-    with serving(command, lambda: server.request("/system_stats"), base / "log.txt", COMFYUI, variables):
+    with serving(command, lambda: server.request("/system_stats"), base / "log.txt", COMFYUI, variables) as process:
+        server.process = process.pid
         yield server
 
 
@@ -113,6 +115,6 @@ def serving(command, ask, log, folder=None, variables=None):
     ):
         try:
             wait_for(started)
-            yield
+            yield process
         finally:
             process.kill()

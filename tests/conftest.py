@@ -7,6 +7,7 @@ from pictures import BENCHMARKS, SAMPLES
 from PIL import Image
 from vlm_server import scripted_server, set_up_endpoints
 
+from cropper_core.cli import main
 from cropper_core.scorers.aesthetic import HEAD_WEIGHTS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=200, database=None)
@@ -25,6 +26,13 @@ def home(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("CROPPER_HOME", str(folder))
     return folder
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """Runs `cropper` in a new folder, and gives its exit status and its two outputs."""
+    monkeypatch.chdir(tmp_path)
+    return lambda *arguments: (main(list(map(str, arguments))), *capsys.readouterr())
 
 
 @pytest.fixture

@@ -30,3 +30,13 @@ def holds(outer, inner):
 
 def box_iou(first, second):
     return iou(np.array(Box(*first).edges), np.array(Box(*second).edges))
+
+
+def contents(folder):
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def panned(picture, places, size):
+    """A frame for each of `places`, where the picture's left edge then lies. Its edge columns fill the rest."""
+    pixels = np.array(picture)[: size[1]]
+    return [pixels[:, (np.arange(size[0]) - place).clip(0, picture.width - 1)] for place in places]

@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,18 +10,11 @@ from pictures import ROOT, SAMPLES, box_iou, holds, mask_of
 from PIL import ExifTags, Image, ImageCms, ImageSequence
 
 from cropper_core import Box, crop
-from cropper_core.cli import main
 
 
 @pytest.fixture
-def cropper(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments):
-        status = main(["crop", *map(str, arguments)])
-        return status, *capsys.readouterr()
-
-    return run
+def cropper(command):
+    return partial(command, "crop")
 
 
 def names(folder):

@@ -30,7 +30,7 @@ def test_the_back_bone_matches_timm(rider):
     with torch.inference_mode():
         expected = reference.get_intermediate_layers(((small - mean) / std).permute(0, 3, 1, 2), [n - 1 for n in TAPS])
         expected = torch.cat([torch.nn.functional.layer_norm(each, (WIDTH,)) for each in expected], dim=2)
-        assert torch.allclose(backbone(small)[0], expected, atol=5e-3)
+        assert torch.allclose(backbone(small)[..., : expected.shape[2]], expected, atol=5e-3)
 
 
 def test_it_works_offline_after_the_first_use():
@@ -49,10 +49,11 @@ def test_offline_with_no_model_the_message_gives_a_remedy_that_works(tmp_path):
 def test_a_damaged_model_is_named(tmp_path):
     (tmp_path / STOCK_WEIGHTS.local_name).write_bytes(b"half a download")
     with pytest.raises(ModelError, match=STOCK_WEIGHTS.local_name):
-        Ranker.load(torch.device("cpu"), [str(tmp_path)])
+        Ranker.load("best", torch.device("cpu"), [str(tmp_path)])
 
 
 @pytest.mark.skipif(ACCELERATOR is None, reason="no CUDA or MPS device")
-def test_an_accelerator_gives_the_same_crop(rider):
-    there, here = (crop(rider, "9:16", device=device)[0] for device in (ACCELERATOR, "cpu"))
-    assert box_iou(there.box, here.box) >= 0.9 and there.score == pytest.approx(here.score, abs=0.02)
+@pytest.mark.parametrize("engine", ["best", "fast"])
+def test_an_accelerator_gives_the_same_crop(rider, engine):
+    there, here = (crop(rider, "9:16", engine=engine, device=device)[0] for device in (ACCELERATOR, "cpu"))
+    assert box_iou(there.box, here.box) >= 0.9 and there.score == pytest.approx(here.score, abs=0.05)

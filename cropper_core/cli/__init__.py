@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 import sys
+import warnings
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from importlib import import_module
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +29,12 @@ def build_parser() -> ArgumentParser:
     add("--vlm", metavar="NAME", help="local, ollama, gemini, openai, one of your own endpoints, or none")
     add("--vlm-url", metavar="URL", help="an OpenAI-compatible server, which is sent no key")
     add("--vlm-model", metavar="NAME", help="(default: the endpoint's own)")
-    add("--library", type=Path, metavar="DIR", help="(default: the starter library; for eval, GAICD's training split)")
+    add(
+        "--library",
+        type=Path,
+        metavar="DIR",
+        help="examples to follow, also with no VLM (default for a VLM: the starter)",
+    )
 
     method = ArgumentParser(add_help=False, parents=[device, vlm])
     add = method.add_argument_group("the method, with a VLM").add_argument
@@ -44,10 +51,10 @@ def build_parser() -> ArgumentParser:
     shared = ArgumentParser(add_help=False, parents=[method])
     add = shared.add_argument_group("the method, for crops").add_argument
     add("--preset", metavar="P", help="default, or paper: its tuples, 10 rounds and no early stop")
-    add("--scorer", metavar="S", help="ranker (the default), laion, blend or fang")
+    add("--scorer", metavar="S", help="ranker (the default), laion, blend, fang or fast")
     add("--laion-weight", type=float, metavar="W", help="LAION's share of a blend (default: 0.5)")
     shared.add_argument(
-        "--engine", default="best", metavar="E", help="best (the default), fang, or vlm, as --vlm implies"
+        "--engine", default="best", metavar="E", help="best (the default), fast, fang, or vlm, as --vlm implies"
     )
 
     crop = commands.add_parser("crop", parents=[shared], help="crop images")
@@ -65,6 +72,8 @@ def build_parser() -> ArgumentParser:
     add("--top", type=int, default=1, metavar="K", help="distinct crops per image and format (default: 1)")
     add("--out", type=Path, metavar="DIR", help="where to save (default: cropped; with --json, nothing is saved)")
     add("--trace", action="store_true", help="add each round's boxes, scores, reply and tokens to the JSON")
+
+    _add_jobs(commands, device)
 
     enhance = commands.add_parser("enhance", parents=[method], help="improve images' tone and colour")
     enhance.set_defaults(module="enhance")
@@ -96,8 +105,10 @@ def build_parser() -> ArgumentParser:
     actions = library.add_subparsers(dest="action", required=True)
     add = actions.add_parser("add", parents=[device], help="make or extend a library; a rerun resumes").add_argument
     add("library", type=Path, metavar="LIBRARY", help="its folder")
-    add("set", metavar="SET", help="gaicd, fcdb, flms, sacd or gnmc")
-    add("--data", type=Path, required=True, metavar="DIR", help="a folder of sets by name, or the set's own folder")
+    add("set", nargs="?", metavar="SET", help="a benchmark: gaicd, fcdb, flms, sacd or gnmc")
+    add("--pairs", nargs=2, type=Path, metavar=("BEFORE", "AFTER"), help="folders of originals and of your crops")
+    add("--boxes", type=Path, metavar="FILE", help="a CSV or JSON Lines list of pictures and boxes")
+    add("--data", type=Path, metavar="DIR", help="where the benchmark is, or the pictures that --boxes lists")
     add("--split", help="(default: train; FLMS has only test)")
     add("--limit", type=int, metavar="N", help="only the first N images")
     add("--encoder", metavar="NAME", help="an open_clip model, for a new library (default: ViT-B-32-quickgelu/openai)")
@@ -107,6 +118,47 @@ def build_parser() -> ArgumentParser:
     doctor = commands.add_parser("doctor", parents=[device, vlm], help="check the set-up, and try the VLM you name")
     doctor.set_defaults(module="doctor")
     return parser
+
+
+def _add_jobs(commands: Any, device: ArgumentParser) -> None:
+    keyless = ArgumentParser(add_help=False, parents=[device])
+    keyless.add_argument("--engine", default="best", metavar="E", help="best (the default), fast or fang")
+    job = ArgumentParser(add_help=False, parents=[keyless])
+    add = job.add_argument
+    add("paths", nargs="+", type=Path, metavar="PATH", help="files, or folders to search in depth")
+    add("--library", type=Path, metavar="DIR", help="examples of your taste to follow")
+    add("--json", action="store_true", help="print JSON lines, and save nothing unless --out is given")
+
+    formats = commands.add_parser("formats", parents=[job], help="make a set of named formats at exact sizes")
+    formats.set_defaults(module="formats")
+    add = formats.add_argument
+    add("--format", action="append", default=[], dest="formats", metavar="F", help="like 'story = 9:16 title top'")
+    add("--list", action="append", default=[], type=Path, metavar="FILE", help="a text file with a format on each line")
+    add("--mask", type=Path, metavar="M", help="an image that marks the subject")
+    add("--extend", action="store_true", help="where the subject can't fit, pad the picture and save a mask")
+    add("--out", type=Path, metavar="DIR", help="where to save (default: cropped)")
+
+    buckets = commands.add_parser("buckets", parents=[keyless], help="make a training set in aspect buckets")
+    buckets.set_defaults(module="buckets")
+    add = buckets.add_argument
+    add("source", type=Path, metavar="SOURCE", help="a folder of pictures and captions")
+    add("--out", type=Path, required=True, metavar="DIR", help="a new folder, or one to resume")
+    add("--buckets", default="sdxl", metavar="B", help="sd15, sdxl (the default) or flux")
+    add("--pixels", type=int, metavar="N", help="the most pixels in a bucket, such as 589824 for 768x768")
+    add("--multiple", type=int, metavar="N", help="what the sides are multiples of")
+    add("--upscale", action="store_true", help="enlarge small pictures, which otherwise get smaller buckets")
+    add("--ray", metavar="ADDRESS", help="run on this Ray cluster: auto, local or an address")
+
+    reframe = commands.add_parser("reframe", parents=[job], help="crop videos, following the subject")
+    reframe.set_defaults(module="reframe")
+    add = reframe.add_mutually_exclusive_group().add_argument
+    add("--ratio", default="9:16", metavar="R", help="(default: 9:16)")
+    add("--size", metavar="WxH", help="output pixels")
+    add = reframe.add_argument
+    add("--mask", type=Path, metavar="M", help="an image that marks the subject, or a folder with one for each frame")
+    add("--one-box", action="store_true", help="the same box for all the frames")
+    add("--zoom", type=float, default=1.0, metavar="Z", help="from 1, the largest crop, to 8")
+    add("--out", type=Path, metavar="DIR", help="where to save (default: reframed)")
 
 
 def method_options(options: Namespace) -> dict[str, Any]:
@@ -121,6 +173,10 @@ class ExactSize(str):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(arguments)
+    # Pictures up to our own limit are expected, and a file's name may not fit the console's encoding.
+    warnings.filterwarnings("ignore", r"Image size \(\d+ pixels\) exceeds")
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return int(import_module(f".{options.module}", __name__).run(options))
     except CropperError as error:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 from argparse import Namespace
 from functools import partial
 from pathlib import Path
@@ -14,19 +13,20 @@ from tqdm import tqdm
 
 from ..constraints import Constraints
 from ..cutting import apply_crop
-from ..engines import Engine, load_engine
+from ..engines import load_engine
 from ..errors import CropperError, InputError
 from ..files import save_changed
-from ..images import as_pixels, upright
+from ..images import as_pixels
 from ..loading import Models
 from ..method.pictures import trace_records
-from ..parsing import parse_size
+from ..parsing import parse_size, tag_of
 from ..pipeline import require_top
 from ..results import Crops
+from ..viewing import View, viewed
 from . import ExactSize, method_options
-from .batch import ONE_IMAGE_ERRORS, Batch, say
+from .batch import ONE_IMAGE_ERRORS, Batch, out_folder, say
 
-DEFAULT_OUT = Path("cropped")
+Results = dict[str | None, Crops | CropperError]
 
 
 def run(options: Namespace) -> int:
@@ -34,40 +34,39 @@ def run(options: Namespace) -> int:
     if options.trace and not options.json:
         raise InputError("--trace is part of the JSON output, so it needs --json.")
     formats = _formats(options)
-    out = options.out or (None if options.json else DEFAULT_OUT)
+    out = out_folder(options, "cropped")
     batch = Batch(options.paths, [out, options.mask, options.avoid])
     engine = load_engine(options.engine, Models.on(options.device), **method_options(options))
-    for path, (picture, results) in batch.each(
-        partial(_search, engine, formats, options.top), engine.in_flight, engine.vlm
-    ):
+
+    def search(view: View) -> Results:
+        cropper = engine.open(view)
+        results: Results = {}
+        for label, constraints in formats.items():
+            try:
+                results[label] = cropper([constraints], options.top)[0]
+            except ONE_IMAGE_ERRORS as error:
+                results[label] = error
+        return results
+
+    def save_all(path: Path, view: View, results: Results) -> tuple[Results, dict[str | None, list[Path]]]:
+        found = {label: crops for label, crops in results.items() if isinstance(crops, Crops)}
+        if out is None or not found:
+            return results, {}
+        save = partial(_save, view.original(path), path, out / batch.names[path], options.top > 1)
+        return results, {label: save(label, crops) for label, crops in found.items()}
+
+    for path, (results, saved) in batch.staged(engine, search, save_all):
         for label, crops in results.items():
             if isinstance(crops, CropperError):
                 batch.fail(path, crops)
                 continue
             for note in crops[0].notes:
                 say(f"{path}: {note}")
-            try:
-                saved = _save(picture, path, crops, out / batch.names[path], label, options.top > 1) if out else []
-            except InputError as error:
-                batch.fail(path, error)
-                continue
             trace = {"trace": trace_records(crops.trace)} if options.trace else {}
-            tqdm.write(json.dumps(_record(path, label, crops) | trace) if options.json else "\n".join(map(str, saved)))
+            tqdm.write(
+                json.dumps(_record(path, label, crops) | trace) if options.json else "\n".join(map(str, saved[label]))
+            )
     return batch.status()
-
-
-def _search(
-    engine: Engine, formats: dict[str | None, Constraints], top: int, path: Path
-) -> tuple[Image.Image, dict[str | None, Crops | CropperError]]:
-    picture = upright(path)
-    cropper = engine.open(as_pixels(picture))
-    results: dict[str | None, Crops | CropperError] = {}
-    for label, constraints in formats.items():
-        try:
-            results[label] = cropper([constraints], top)[0]
-        except ONE_IMAGE_ERRORS as error:
-            results[label] = error
-    return picture, results
 
 
 def _formats(options: Namespace) -> dict[str | None, Constraints]:
@@ -80,8 +79,8 @@ def _formats(options: Namespace) -> dict[str | None, Constraints]:
     }
 
 
-def _save(picture: Image.Image, source: Path, crops: Crops, like: Path, label: str | None, ranked: bool) -> list[Path]:
-    tag = re.sub(r"[^\w.]+", "x", label.strip().replace(",", ".")) if label else "crop"
+def _save(picture: Image.Image, source: Path, like: Path, ranked: bool, label: str | None, crops: Crops) -> list[Path]:
+    tag = tag_of(label or "crop")
     return [
         save_changed(
             picture, source, partial(apply_crop, crop=crop), like.with_stem(f"{like.stem}_{tag}" + ranked * f"_{rank}")

@@ -24,7 +24,7 @@ from ..method.proposers import Schedule, refiner
 from ..method.retrieval import Query, retrieve
 from ..scorers.aesthetic import HEAD_WEIGHTS
 from ..scorers.backbone import STOCK_WEIGHTS
-from ..space import NO_HEADS, crop_space
+from ..space import crop_space
 from ..storage import home
 from ..vlm.client import VLM, chosen_endpoint
 from ..vlm.endpoints import BUILT_IN, Endpoint, endpoints, endpoints_file
@@ -110,6 +110,6 @@ def _question(options: Namespace, device: torch.device) -> str:
     library = open_library()
     query = Query.of(as_pixels(library.thumbnail(library.example(0))), Constraints())
     prompt = Prompt(query, retrieve(library, library.embeddings[0], query, 2, unseen=True))
-    space = crop_space(size_of(query.pixels), query.constraints, NO_HEADS)
+    space = crop_space(size_of(query.pixels), query.constraints)
     proposal = refiner(prompt, vlm, Schedule()).propose(space, [])
     return f"{vlm.endpoint.model} gave {len(proposal.boxes)} boxes. {proposal.usage}"

@@ -18,13 +18,11 @@ from ..errors import InputError
 from ..files import animation_frames, save_changed, save_image
 from ..images import as_pixels, upright
 from ..loading import Models
-from .batch import Batch, say
-
-DEFAULT_OUT = Path("enhanced")
+from .batch import Batch, out_folder, say
 
 
 def run(options: Namespace) -> int:
-    out = options.out or (None if options.json else DEFAULT_OUT)
+    out = out_folder(options, "enhanced")
     if options.preview and not out:
         raise InputError("With --json, --preview needs --out.")
     settings = {name: getattr(options, name) for name in ENHANCE_OPTIONS}

@@ -49,6 +49,8 @@ def run(options: Namespace) -> int:
             raise InputError(f"{options.data} holds no images for {name}.")
     models, method = Models.on(options.device), method_options(options)
     engine = load_engine("vlm" if options.ablations and options.engine == "best" else options.engine, models, **method)
+    if options.library and not isinstance(engine, PaperEngine):
+        raise InputError("Here --library holds a VLM's examples, so it needs --vlm.")
     rows = fang_variants() if options.ablations else None
     if isinstance(engine, PaperEngine):
         if options.library is None:

@@ -16,7 +16,8 @@ from ..evaluation.datasets import READERS
 from ..evaluation.entries import benchmark_entries
 from ..evaluation.run import stored_pixels
 from ..library.folder import open_library
-from ..library.writing import add_examples
+from ..library.own import add_own, box_makers, pair_makers
+from ..library.writing import Outcome, add_examples
 from ..loading import Models
 from .batch import say
 
@@ -30,8 +31,17 @@ def run(options: Namespace) -> int:
         return 0
     if options.limit is not None:
         require_range("--limit", options.limit, 1, 10**9, whole=True)
-    models, name = Models.on(options.device), options.set.lower()
-    return int(not add_set(options.library, name, options.data, models, options.split, options.limit, options.encoder))
+    if [options.set, options.pairs, options.boxes].count(None) != 2:
+        raise InputError("Give one of --pairs BEFORE AFTER, --boxes FILE, or a benchmark's name with --data.")
+    models, folder = Models.on(options.device), options.library
+    if options.set:
+        if options.data is None:
+            raise InputError(f"Say where {options.set} is with --data.")
+        name = options.set.lower()
+        return int(not add_set(folder, name, options.data, models, options.split, options.limit, options.encoder))
+    makers = pair_makers(*options.pairs) if options.pairs else box_makers(options.boxes, options.data)
+    progress = tqdm(makers[: options.limit], desc="library", unit="image", leave=False)
+    return int(not _reported(folder, add_own(folder, progress, models, options.encoder)))
 
 
 def add_set(
@@ -49,7 +59,12 @@ def add_set(
     failures: list[InputError] = []
     progress = tqdm(entries, desc="library", unit="image", leave=False)
     outcome = add_examples(folder, progress, models, encoder, stored_pixels, failures.append)
-    for failure in failures:
-        say(str(failure))
+    outcome.refused = list(map(str, failures))
+    return _reported(folder, outcome)
+
+
+def _reported(folder: Path, outcome: Outcome) -> bool:
+    for reason in outcome.refused:
+        say(reason)
     print(f"{folder}: {outcome.added} examples added, {outcome.present} there already.", file=sys.stderr)
-    return not failures
+    return not outcome.refused

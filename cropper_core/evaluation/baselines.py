@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from ..geometry import Edges, Size, iou, largest_sides, placed
 from ..results import Round
-from ..space import NO_HEADS, CropSpace
+from ..space import CropSpace
+from ..things import NO_THINGS, Things
 
 BASELINES = {"whole image": 1.0, "centre crop": 0.9}
 """The share of each side that a free-form crop keeps. At a ratio both take the largest centred box."""
@@ -22,10 +23,7 @@ class CentredBox:
 
     image_size: Size
     side_share: float
-
-    @property
-    def heads(self) -> Edges:
-        return NO_HEADS
+    things: Things = NO_THINGS
 
     def score(self, boxes: Edges) -> NDArray[np.float32]:
         return iou(boxes, self._box(None)).astype(np.float32)

@@ -73,6 +73,19 @@ class Library:
                     raise ValueError(f"it doesn't hold one embedding for each of its {len(lines)} examples")
             self._lines += lines
         self.embeddings = np.concatenate(blocks or [np.empty((0, 0), np.float16)], dtype=np.float32)
+        self._drop_replaced()
+
+    def _drop_replaced(self) -> None:
+        own = {row: self.example(row) for row in self.own_rows}
+        latest = {own[row].slot: row for row in sorted(own, key=lambda row: (own[row].version, own[row].id))}
+        if replaced := own.keys() - latest.values():
+            self._lines = [line for row, line in enumerate(self._lines) if row not in replaced]
+            self.embeddings = np.delete(self.embeddings, list(replaced), axis=0)
+
+    @property
+    def own_rows(self) -> list[int]:
+        """The examples that came from the user, not from a benchmark."""
+        return [row for row, line in enumerate(self._lines) if b'"slot"' in line and self.example(row).slot]
 
     def __repr__(self) -> str:
         return f"Library({self.folder.name!r}, {len(self)} examples)"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from ..images import as_pixels, encoded, reading, small_copy
 from ..loading import Models
 from ..masks import MaskLike, small_mask
 from ..storage import write_whole
+from ..viewing import viewed
 from .examples import Example, Label
 from .folder import FORMAT, MANIFEST, THUMBNAIL_SIDE, mask_name, open_library, thumbnail_name
 
@@ -33,18 +34,23 @@ PART_SIZE = 128
 class Entry:
     """A picture on its way into a library."""
 
-    path: Path
+    image: Path | torch.Tensor
     labels: Sequence[Label]
     subjects: Sequence[MaskLike] = ()
     source: str = ""
     licence: str = ""
     spoilt_by: Edit = ()
+    own: bool = False
+    """The user's own crops, which replace any that they gave earlier for this picture, ratio and `variant`."""
+    variant: str = ""
 
 
 @dataclass
 class Outcome:
     added: int = 0
     present: int = 0
+    refused: list[str] = field(default_factory=list)
+    """Why each picture that couldn't be used was left out."""
 
 
 def add_examples(
@@ -52,14 +58,14 @@ def add_examples(
     entries: Iterable[Entry],
     models: Models,
     encoder_name: str | None = None,
-    read: Callable[[Path], torch.Tensor] = as_pixels,
+    read: Callable[[Path], torch.Tensor] = lambda path: viewed(path, THUMBNAIL_SIDE).pixels,
     on_error: Callable[[InputError], None] | None = None,
 ) -> Outcome:
     """Makes or extends the library. What it has already is passed over, so a rerun resumes.
 
     With `on_error`, a picture that can't be used is reported there and the rest are added.
     """
-    outcome = Outcome()
+    folder, outcome = folder.expanduser(), Outcome()
     pending: list[tuple[Example, torch.Tensor]] = []
     try:
         if not (folder / MANIFEST).exists():
@@ -68,13 +74,15 @@ def add_examples(
         if encoder_name not in (None, library.encoder):
             raise LibraryError(f"{folder} was built with the encoder {library.encoder}, not {encoder_name}.")
         known = {example.id for example in library}
+        slots = {example.slot: example for example in map(library.example, library.own_rows)}
         for entry in entries:
             try:
-                example = _described(entry)
+                example = _described(entry, slots)
                 if example.id in known:
                     outcome.present += 1
                     continue
-                small = _save_pictures(folder, example.id, read(entry.path), entry.subjects)
+                pixels = read(entry.image) if isinstance(entry.image, Path) else entry.image
+                small = _save_pictures(folder, example.id, pixels, entry.subjects)
                 pending.append((_with_edit(example, small, entry.spoilt_by), small))
             except InputError as error:
                 if on_error is None:
@@ -82,6 +90,7 @@ def add_examples(
                 on_error(error)
                 continue
             known.add(example.id)
+            slots[example.slot] = example
             outcome.added += 1
             if len(pending) == PART_SIZE:
                 _save_part(folder, pending, models.encoder(library.encoder))
@@ -101,11 +110,24 @@ def _create(folder: Path, encoder_name: str, models: Models) -> None:
     write_whole(folder / MANIFEST, json.dumps({"format": FORMAT, "encoder": encoder_name}).encode() + b"\n")
 
 
-def _described(entry: Entry) -> Example:
+def _described(entry: Entry, slots: dict[str, Example]) -> Example:
     labels = tuple(Label._make([*np.round(label[:4], 4).tolist(), *label[4:]]) for label in entry.labels)
-    with reading(entry.path):
-        digest = sha256(entry.path.read_bytes() + json.dumps(labels).encode()).hexdigest()
-        return Example(digest[:16], entry.source, entry.licence, labels)
+    image = entry.image
+    with reading(image if isinstance(image, Path) else "the image"):
+        content = sha256(image.read_bytes() if isinstance(image, Path) else small_copy(image, THUMBNAIL_SIDE).tobytes())
+
+        def digest(facts: object) -> str:
+            hasher = content.copy()
+            hasher.update(json.dumps(facts).encode())
+            return hasher.hexdigest()[:16]
+
+        if not entry.own:
+            return Example(digest(labels), entry.source, entry.licence, labels)
+        earlier = slots.get(slot := digest([labels[0].ratio, entry.variant]))
+        if earlier and earlier.labels == labels:
+            return earlier
+        version = earlier.version + 1 if earlier else 1
+        return Example(digest([labels, version]), entry.source, entry.licence, labels, slot=slot, version=version)
 
 
 def _with_edit(example: Example, pixels: torch.Tensor, spoilt_by: Edit) -> Example:

@@ -13,7 +13,7 @@ from ..geometry import Edges, frame
 from ..images import size_of, small_copy, under
 from ..library.folder import THUMBNAIL_SIDE
 from ..masks import Region
-from ..space import NO_HEADS, crop_space
+from ..space import crop_space
 from ..vlm.messages import Part, Request, joined, jpeg
 from .notation import NOTATIONS, BoxForm, Notation
 from .retrieval import Query, Retrieved
@@ -134,7 +134,7 @@ class Prompt:
             return example.boxes
         # Larger than any thumbnail, so that even the most slender ratio has whole pixels.
         size = 100 * example.picture.width, 100 * example.picture.height
-        space = crop_space(size, Constraints(ratio), NO_HEADS)
+        space = crop_space(size, Constraints(ratio))
         return space.project(example.boxes * frame(size)) / frame(size)
 
     def _place(self, name: str, region: Region | None) -> str:

@@ -7,7 +7,18 @@ from itertools import product
 
 import numpy as np
 
-from ..geometry import Edges, Size, areas_of, centres_of, distinct_best, frame, largest_sides, placed, sides_of
+from ..geometry import (
+    Edges,
+    Size,
+    areas_of,
+    centres_of,
+    distinct_best,
+    frame,
+    largest_sides,
+    placed,
+    sides_of,
+    to_pixels,
+)
 from ..results import Round, pool
 from ..space import CropSpace
 
@@ -29,24 +40,27 @@ _EDGE_MOVES = np.array(list(product((-1, 0, 1), repeat=4)))
 _SHIFTS_AND_ZOOMS = np.array(list(product((-1, 0, 1), repeat=3)))
 
 
-def dense_search(space: CropSpace, rounds: Sequence[Round]) -> Edges | None:
+def dense_search(space: CropSpace, rounds: Sequence[Round], brief: bool = False) -> Edges | None:
+    """A `brief` search follows only the best box, and leaves out the smallest boxes and the finest step."""
     if not rounds:
-        return grid(space.image_size, space.ratio)
+        return grid(space.image_size, space.ratio, _SCALES[:-2] if brief else _SCALES)
     steps = _FREE_STEPS if space.ratio is None else _RATIO_STEPS
-    if len(rounds) > len(steps):
+    if len(rounds) > len(steps) - brief:
         return None
     boxes, scores = pool(rounds)
-    return neighbours(boxes[distinct_best(boxes, scores, _SEEDS, _SEED_IOU)], space, steps[len(rounds) - 1])
+    return neighbours(
+        boxes[distinct_best(boxes, scores, 1 if brief else _SEEDS, _SEED_IOU)], space, steps[len(rounds) - 1]
+    )
 
 
-def grid(image_size: Size, ratio: float | None) -> Edges:
+def grid(image_size: Size, ratio: float | None, scales: Edges = _SCALES) -> Edges:
     """Boxes of many sizes all over the image, the largest included."""
     if ratio is None:
         return _FREE_GRID * frame(image_size)
-    sides = _SCALES * largest_sides(image_size, ratio)
+    sides = scales * largest_sides(image_size, ratio)
     slack = image_size - sides
     # Small boxes take longer strides: they rarely win, and there would be many.
-    gaps = np.minimum(np.ceil(np.round(slack / (_STRIDE * sides / _SCALES**2), 2)), _MOST_POSITIONS).astype(int)
+    gaps = np.minimum(np.ceil(np.round(slack / (_STRIDE * sides / scales**2), 2)), _MOST_POSITIONS).astype(int)
     layer, column, row = np.array(
         [
             (at, *place)
@@ -55,6 +69,16 @@ def grid(image_size: Size, ratio: float | None) -> Edges:
         ]
     ).T
     return placed(np.stack([column, row], axis=1) * (slack / np.maximum(gaps, 1))[layer], sides[layer])
+
+
+def lattice(image_size: Size, sides: Edges, count: int) -> Edges:
+    """Boxes of one size at up to `count` even places along each axis."""
+    across, down = (
+        np.linspace(0, slack, count if slack > 0.02 * side else 1)
+        for slack, side in zip(image_size - sides, sides, strict=True)
+    )
+    corners = to_pixels(np.array(list(product(across, down))))
+    return placed(corners, sides)
 
 
 def neighbours(seeds: Edges, space: CropSpace, step: float, at_once: int = 4) -> Edges:

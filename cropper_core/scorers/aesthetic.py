@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from ..downloads import GitHubFile
 from ..encoders import Encoder
-from ..geometry import Edges, Size
+from ..geometry import Edges, Size, frame
 from ..images import size_of, under
-from ..space import NO_HEADS
+from ..things import NO_THINGS, Things
 
 HEAD_WEIGHTS = GitHubFile(
     repository="LAION-AI/aesthetic-predictor",
@@ -33,8 +33,8 @@ class Aesthetic:
     def rate(self, images: Iterable[torch.Tensor]) -> NDArray[np.float32]:
         return self._encoder.embed(images) @ self._weight + self._bias
 
-    def look(self, pixels: torch.Tensor) -> AestheticLook:
-        return AestheticLook(self, pixels)
+    def look(self, pixels: torch.Tensor, size: Size | None = None) -> AestheticLook:
+        return AestheticLook(self, pixels, size or size_of(pixels))
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,18 +43,12 @@ class AestheticLook:
 
     scorer: Aesthetic
     pixels: torch.Tensor
+    image_size: Size
+    things: Things = NO_THINGS
     _known: dict[tuple[float, ...], float] = field(default_factory=dict)
 
-    @property
-    def heads(self) -> Edges:
-        return NO_HEADS
-
-    @property
-    def image_size(self) -> Size:
-        return size_of(self.pixels)
-
     def score(self, boxes: Edges) -> NDArray[np.float32]:
-        keys = list(map(tuple, boxes.tolist()))
+        keys = list(map(tuple, (boxes * frame(size_of(self.pixels)) / frame(self.image_size)).tolist()))
         if new := [key for key in dict.fromkeys(keys) if key not in self._known]:
             self._known.update(
                 zip(new, self.scorer.rate(under(self.pixels, np.array(key)) for key in new), strict=True)

@@ -67,6 +67,7 @@ class _Block(nn.Module):
 class Backbone(nn.Module):
     """Built from plain torch layers: importing timm would add seconds to every start."""
 
+    input_size = INPUT_SIZE
     mean: Tensor
     std: Tensor
     prefix: Tensor
@@ -84,11 +85,10 @@ class Backbone(nn.Module):
         self.register_buffer("mean", torch.tensor(_MEAN))
         self.register_buffer("std", torch.tensor(_STD))
 
-    def forward(self, thumbnails: Tensor) -> tuple[Tensor, Tensor]:
-        """From [B, height, width, 3] at `INPUT_SIZE`, 0 to 1, gives two things.
+    def forward(self, thumbnails: Tensor) -> Tensor:
+        """From [B, height, width, 3] at `INPUT_SIZE`, 0 to 1, to [B, GRID², FEATURES + blocks].
 
-        Features, [B, GRID², FEATURES]; and where the class token looks in each block,
-        [B, blocks, GRID²], which sums to 1 and marks the subject.
+        After the features comes where the class token looks in each block, which sums to 1 and marks the subject.
         """
         patches = ((thumbnails - self.mean) / self.std).reshape(-1, GRID, PATCH, GRID, PATCH, 3)
         tokens = self.embed(patches.permute(0, 1, 3, 5, 2, 4).flatten(3).flatten(1, 2)) + self.positions
@@ -99,4 +99,4 @@ class Backbone(nn.Module):
             attention.append(interest.softmax(dim=2).mean(dim=1))
             if depth in TAPS:
                 features.append(functional.layer_norm(tokens[:, -GRID * GRID :], (WIDTH,)))
-        return torch.cat(features, dim=2), torch.stack(attention, dim=1)
+        return torch.cat([*features, torch.stack(attention, dim=2)], dim=2)

@@ -13,6 +13,9 @@ from .backbone import FEATURES, GRID, TAPS
 REDUCED = 256
 CELL_FEATURES = REDUCED + max(TAPS)
 
+RATING_SHARE = 0.6
+"""Of the score. The rest is the predicted overlap."""
+
 _INNER_BINS = 5
 _BINS = _INNER_BINS + 2
 _GEOMETRY = 10
@@ -25,10 +28,10 @@ class Reduction(nn.Module):
         super().__init__()
         self.project = nn.Linear(FEATURES, REDUCED)
 
-    def forward(self, features: Tensor, attention: Tensor) -> Tensor:
+    def forward(self, features: Tensor) -> Tensor:
         """[B, GRID², CELL_FEATURES]"""
-        interest = (attention.transpose(1, 2) * GRID**2).sqrt() * 3 - 3
-        return torch.cat([self.project(features), interest], dim=2)
+        interest = (features[..., FEATURES:] * GRID**2).sqrt() * 3 - 3
+        return torch.cat([self.project(features[..., :FEATURES]), interest], dim=2)
 
 
 def as_planes(cells: Tensor) -> Tensor:
@@ -49,7 +52,7 @@ class Scene(NamedTuple):
 class CompositionNet(nn.Module):
     """Pools a few learned maps inside and around each box, and judges the box from that."""
 
-    def __init__(self, width: int = 64, channels: int = 12, hidden: int = 96) -> None:
+    def __init__(self, width: int, channels: int, hidden: int) -> None:
         super().__init__()
         self.local = nn.Linear(CELL_FEATURES, width)
         self.positions = nn.Parameter(torch.zeros(GRID * GRID, width))
@@ -59,7 +62,7 @@ class CompositionNet(nn.Module):
         self.columns = nn.Conv2d(width, width, (1, 3), padding=(0, 1))
         self.maps = nn.Conv2d(width, channels, 3, padding=1)
         self.context = nn.Linear(width, hidden)
-        self.pooled = nn.Sequential(nn.Dropout(0.2), nn.Linear(_BINS * _BINS * channels, hidden))
+        self.pooled = nn.Linear(_BINS * _BINS * channels, hidden)
         self.geometry = nn.Linear(_GEOMETRY, hidden)
         self.judge = nn.Sequential(nn.GELU(), nn.Linear(hidden, 48), nn.GELU(), nn.Linear(48, 2))
 
@@ -77,12 +80,19 @@ class CompositionNet(nn.Module):
         across, down = _bin_weights(boxes).unbind(2)
         rows = (down.flatten(1, 2) @ scene.maps.flatten(2)).reshape(*boxes.shape[:2], -1, GRID)
         pooled = (rows @ across.transpose(2, 3)).flatten(2)
+        if self.training:
+            # One mask for all of an image's boxes, so that it adds no noise to their order.
+            pooled = pooled * functional.dropout(torch.ones_like(pooled[:, :1]), 0.2)
         sides = boxes[..., 2:] - boxes[..., :2]
         shape = (sides[..., :1] / sides[..., 1:]).log()
         true_shape = (shape + scene.aspect[:, None, None]).clamp(-1.5, 1.5)
         area = sides.prod(dim=2, keepdim=True)
         geometry = [4 * boxes - 2, 4 * sides - 3, 4 * area - 2, shape.clamp(-1.5, 1.5), true_shape, true_shape.abs()]
         return self.judge(self.pooled(pooled) + self.geometry(torch.cat(geometry, dim=2)) + scene.context[:, None])
+
+
+def score_of(outputs: Tensor) -> Tensor:
+    return torch.lerp(outputs[..., 1], outputs[..., 0], RATING_SHARE)
 
 
 def _bin_weights(boxes: Tensor) -> Tensor:

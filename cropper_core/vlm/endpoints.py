@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from ..errors import VLMError
+from ..errors import InputError, VLMError
 from ..storage import home
+from ..text_files import read_text
 
 
 class Defaults(NamedTuple):
@@ -134,17 +135,15 @@ def find_endpoint(name: str) -> Endpoint:
 
 
 def _read(path: Path) -> dict[str, dict[str, str]]:
+    if not os.path.exists(path):
+        return {}
     parser = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=("#", ";"), default_section="")
     # The parser's own messages quote the line, which may be a key.
     try:
         # Indented lines would be read as more of the value above.
-        parser.read_file(map(str.strip, path.read_text(encoding="utf-8-sig").splitlines()))
-    except FileNotFoundError:
-        return {}
-    except OSError as error:
-        raise VLMError(f"Can't read {path}: {error.strerror}.") from None
-    except UnicodeError:
-        raise VLMError(f"Can't read {path}: save it as UTF-8.") from None
+        parser.read_file(map(str.strip, read_text(path).splitlines()))
+    except InputError as error:
+        raise VLMError(str(error)) from None
     except configparser.Error as error:
         line = getattr(error, "lineno", None) or getattr(error, "errors", [["?"]])[0][0]
         raise VLMError(

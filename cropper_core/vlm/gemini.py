@@ -8,8 +8,9 @@ from google import genai
 from google.auth.exceptions import GoogleAuthError
 from google.genai import errors, types
 
-from ..errors import VLMError
+from ..errors import ReplyError, VLMError
 from .endpoints import Endpoint
+from .limits import limit_size
 from .messages import Backend, Refusal, Reply, Request
 
 _SERVICE = "https://generativelanguage.googleapis.com/"
@@ -28,7 +29,11 @@ class Gemini:
             api_version=None if endpoint.backend == "vertex" else "v1beta",
             timeout=round(1000 * endpoint.timeout),
             # A redirect would take the key's header to another host.
-            client_args={"follow_redirects": False, "trust_env": not endpoint.on_this_machine},
+            client_args={
+                "follow_redirects": False,
+                "trust_env": not endpoint.on_this_machine,
+                "event_hooks": {"response": [limit_size]},
+            },
         )
         if endpoint.backend == "vertex":
             project, location = endpoint.project, endpoint.location
@@ -61,6 +66,8 @@ class Gemini:
             raise VLMError(
                 f"Can't sign in to Vertex AI ({type(error).__name__}). Run `gcloud auth application-default login`."
             ) from None
+        except ReplyError:
+            raise
         except ValueError:
             raise Refusal(200, "its answer isn't one of Gemini's") from None
         except Exception as error:  # The SDK passes on the errors of its HTTP library, which varies by version.

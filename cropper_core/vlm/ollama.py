@@ -11,6 +11,7 @@ import requests
 
 from ..errors import VLMError
 from .endpoints import Endpoint
+from .limits import limit_size
 from .messages import Backend, Refusal, Reply, Request
 
 DEFAULT_URL = "http://127.0.0.1:11434"
@@ -61,6 +62,7 @@ class Ollama:
                     headers={"Authorization": f"Bearer {key}"} if key else {},
                     timeout=endpoint.timeout,
                     allow_redirects=False,
+                    hooks={"response": limit_size},
                 )
         except requests.ReadTimeout:
             raise TimeoutError from None

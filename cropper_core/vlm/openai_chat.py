@@ -7,8 +7,10 @@ from typing import Any
 
 import openai
 
+from ..errors import ReplyError
 from . import ollama
 from .endpoints import Endpoint
+from .limits import limit_size
 from .messages import Backend, Part, Refusal, Reply, Request
 
 _SERVICE = "https://api.openai.com/v1"
@@ -29,7 +31,7 @@ class Chat:
             http_client=openai.DefaultHttpxClient(
                 follow_redirects=False,
                 trust_env=not endpoint.on_this_machine,
-                event_hooks={"request": [self._own_headers_only] if endpoint.url else []},
+                event_hooks={"request": [self._own_headers_only] if endpoint.url else [], "response": [limit_size]},
             ),
         )
 
@@ -48,6 +50,8 @@ class Chat:
         except openai.APITimeoutError:
             raise TimeoutError from None
         except openai.APIConnectionError as error:
+            if isinstance(error.__cause__, ReplyError):
+                raise ReplyError(str(error.__cause__)) from None
             raise Refusal(None, str(error.__cause__ or error)) from None
         except openai.APIStatusError as error:
             detail = str(error.body.get("message") or error.body) if isinstance(error.body, dict) else error.message

@@ -1,13 +1,11 @@
-"""What each view should teach, as tensors with a row per view. Boxes are shares of the view."""
+"""What each view should teach about crops. Boxes are shares of the view."""
 
 from __future__ import annotations
 
 import json
-from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from cropper_core.geometry import Edges, areas_of, placed
@@ -32,15 +30,7 @@ def read_votes(fcdb: Path) -> dict[Path, Votes]:
     return votes
 
 
-def label(views: list[View], heads: dict[Path, Edges], votes: dict[Path, Votes]) -> dict[str, torch.Tensor]:
-    columns = defaultdict(list)
-    for view in views:
-        for name, value in _labels_of(view, heads.get(view.sample.path), votes.get(view.sample.path)).items():
-            columns[name].append(value)
-    return {name: torch.tensor(np.array(values), dtype=torch.float32) for name, values in columns.items()}
-
-
-def _labels_of(view: View, head: Edges | None, votes: Votes | None) -> dict[str, object]:
+def crop_labels(view: View, votes: Votes | None) -> dict[str, object]:
     sample, whole = view.sample, np.array([0.0, 0, 1, 1])
     boxes = view.shares(sample.boxes)
     rated, ratings, is_rated = np.tile(whole, (_RATED, 1)), np.zeros(_RATED), np.zeros(_RATED)
@@ -58,7 +48,6 @@ def _labels_of(view: View, head: Edges | None, votes: Votes | None) -> dict[str,
         is_voted[:count], preference[:count] = usable, votes[1][:_PAIRS]
         pairs[:count] = np.where(usable[:, None, None], voted.clip(0, 1), whole)
     return {
-        "aspect": np.log(view.window.width / view.window.height),
         "chosen": np.resize(chosen, (_CHOSEN, 4)),
         "rated": rated,
         "ratings": ratings,
@@ -66,8 +55,6 @@ def _labels_of(view: View, head: Edges | None, votes: Votes | None) -> dict[str,
         "pairs": pairs,
         "preference": preference,
         "is_voted": is_voted,
-        "head": whole if head is None else view.shares(head),
-        "has_head": head is not None,
     }
 
 

@@ -1,4 +1,4 @@
-"""What the composition net and the head finder are asked to get right."""
+"""What the composition net and the finder are asked to get right."""
 
 from __future__ import annotations
 
@@ -8,12 +8,16 @@ from torch.nn import functional
 
 from cropper_core.geometry import iou
 from cropper_core.scorers.backbone import GRID
-from cropper_core.scorers.heads import HeadFinder, cell_centres
-from cropper_core.scorers.network import CompositionNet
+from cropper_core.scorers.finder import CELL_CORNERS, Sightings
+from cropper_core.scorers.network import CompositionNet, score_of
 
 Batch = dict[str, Tensor]
 
-# Puts overlap on about the scale of GAICD's ratings, so that the score can be their plain mean.
+RATING_COLUMNS = ("chosen", "rated", "ratings", "is_rated")
+CHOICE_COLUMNS = ("chosen", "pairs", "preference", "is_voted")
+FINDER_COLUMNS = ("things", "text", "may_hold_text")
+
+# Puts overlap on about the scale of GAICD's ratings, so that the score can be a weighted mean of the two.
 _OVERLAP_SCALE = 5
 _RATED_BOXES, _RANDOM_BOXES = 40, 60
 
@@ -25,6 +29,12 @@ def random_boxes(images: int, count: int) -> Tensor:
     cut[:, 0] = 0
     start = cut * (torch.rand(images, count, 2) * 1.3 - 0.15).clamp(0, 1)
     return torch.cat([start, start + 1 - cut], dim=2)
+
+
+def rated_like_boxes(images: int, count: int) -> Tensor:
+    """Like those that GAICD rates, which trim every side."""
+    trims = 1 / 24 + torch.rand(images, count, 4) ** 1.5 / 4
+    return torch.cat([trims[..., :2], 1 - trims[..., 2:]], dim=2)
 
 
 def _spread(errors: Tensor, valid: Tensor) -> Tensor:
@@ -46,7 +56,7 @@ def rating_loss(net: CompositionNet, batch: Batch) -> Tensor:
     best_first = (3 * ratings + hidden).softmax(dim=1) * (3 * outputs[..., 0] + hidden).log_softmax(dim=1) * valid
     return (
         _spread(outputs[..., 0] - ratings, valid)
-        + 0.5 * _spread(outputs.mean(dim=2) / 0.7 - ratings, valid)
+        + 0.5 * _spread(score_of(outputs) / 0.8 - ratings, valid)
         - 0.03 * best_first.sum(dim=1).mean()
         + 0.35 * overlap_loss
     )
@@ -69,27 +79,51 @@ def _with_overlap_loss(net: CompositionNet, batch: Batch, labelled: Tensor) -> t
     return outputs[:, boxes.shape[1] :], _spread(errors, torch.ones_like(errors))
 
 
-def imitation_loss(net: CompositionNet, teachers: list[CompositionNet], batch: Batch) -> Tensor:
-    """Matches the teachers' mean, most closely on the boxes that could win."""
-    boxes = torch.cat([random_boxes(len(batch["cells"]), 48), batch["rated"][:, int(torch.randint(5, ())) :: 5]], dim=1)
-
-    def judge(model: CompositionNet) -> Tensor:
-        return model(model.scene(batch["cells"], batch["aspect"]), boxes)
-
+def imitation_loss(net: CompositionNet, cells: Tensor, teachers: list[CompositionNet], batch: Batch) -> Tensor:
+    """Matches the teachers' mean on the batch's cells, most closely on the boxes that could win."""
+    boxes = torch.cat([random_boxes(len(cells), 48), rated_like_boxes(len(cells), 16)], dim=1)
     with torch.no_grad():
-        wanted = torch.stack([judge(teacher) for teacher in teachers]).mean(dim=0)
-    scores, errors = wanted.mean(dim=2), judge(net) - wanted
+        wanted = torch.stack([each(each.scene(batch["cells"], batch["aspect"]), boxes) for each in teachers]).mean(
+            dim=0
+        )
+    scores, errors = score_of(wanted), net(net.scene(cells, batch["aspect"]), boxes) - wanted
     weights = 0.2 + (scores - scores.amax(dim=1, keepdim=True)).exp()
-    return _spread(errors.mean(dim=2), weights) + 0.1 * (errors**2).mean()
+    return _spread(score_of(errors), weights) + 0.1 * (errors**2).mean()
 
 
-def head_loss(finder: HeadFinder, batch: Batch) -> Tensor:
-    logits, boxes = finder(batch["cells"])
-    head = batch["head"][:, None]
-    centre, sides = (head[..., :2] + head[..., 2:]) / 2, head[..., 2:] - head[..., :2]
-    on_head = ((cell_centres() - centre).abs() <= (0.35 * sides).clamp_min(0.7 / GRID)).all(dim=2).float()
-    misses = functional.softplus(-logits) + 2 * (boxes - head).abs().mean(dim=2) / sides.mean(dim=2)
-    found = (misses * on_head).sum(dim=1) / on_head.sum(dim=1).clamp_min(1)
-    # Only the main head is labelled, so a cell that fires elsewhere may well be right.
-    false_alarms = (functional.softplus(logits) * (1 - on_head)).sum(dim=1)
-    return (found + 0.1 * false_alarms).mean()
+def finder_loss(found: Sightings, batch: Batch) -> Tensor:
+    return _things_loss(found, batch["things"]) + _text_loss(found.text, batch)
+
+
+def _things_loss(found: Sightings, things: Tensor) -> Tensor:
+    """Each thing counts alike, however many cells it covers."""
+    boxes, sure = things[..., None, :4], things[..., 4:]
+    centre, sides = (boxes[..., :2] + boxes[..., 2:]) / 2, boxes[..., 2:] - boxes[..., :2]
+    offsets = (torch.from_numpy(CELL_CORNERS + 0.5 / GRID).float() - centre).abs()
+
+    def within(share: float, cells: float) -> Tensor:
+        inside = (offsets <= (share * sides).clamp_min(cells / GRID)).all(dim=4) * sure
+        # A cell on two things belongs to the smaller, and they come largest first.
+        return inside * (inside.flip(2).cumsum(dim=2).flip(2) == 1)
+
+    def per_thing(values: Tensor, cells: Tensor) -> Tensor:
+        return (values * cells).sum(dim=3) / cells.sum(dim=3).clamp_min(1)
+
+    # Around the middle a cell may fire or not, but must give the right box.
+    middle, near = within(0.22, 0.6), within(0.38, 0.9)
+    unsaid = near.any(dim=2) | ((offsets <= sides / 2 + 0.3 / GRID).all(dim=4) & (sure == 0)).any(dim=2)
+    errors = ((found.boxes[:, :, None] - boxes).abs() / (sides.repeat(1, 1, 1, 1, 2) + 0.05)).mean(dim=4)
+    misses = per_thing(functional.softplus(-found.logits)[:, :, None], middle) + 3 * per_thing(
+        errors, middle + near / 2
+    )
+    weights = (sides[..., 0, :].amax(dim=3) / 0.08).clamp(max=1)
+    false_alarms = functional.softplus(found.logits) * ~unsaid
+    return ((misses * weights).sum() + 0.3 * false_alarms.sum()) / len(things)
+
+
+def _text_loss(logits: Tensor, batch: Batch) -> Tensor:
+    text = batch["text"]
+    near = functional.max_pool2d(text, 5, 1, 2) > 0
+    # A generated picture may have text of its own, which has no label.
+    weights = torch.where(near, 1 + text, 1 - 0.95 * batch["may_hold_text"][:, None, None])
+    return 20 * functional.binary_cross_entropy_with_logits(logits, text, weights)

@@ -1,22 +1,16 @@
-"""Cuts training views out of the labelled photos, and runs the frozen back bone over them once."""
+"""Cuts training views out of the labelled photos."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
-import torch
-from safetensors.torch import load_file, save_file
-from tqdm import tqdm
+from PIL import Image, ImageOps
 
 from cropper_core.evaluation.datasets import Sample
 from cropper_core.geometry import Box, Edges, centres_of, frame, placed, sides_of
-from cropper_core.images import as_pixels, thumbnail
-from cropper_core.scorers.backbone import FEATURES, GRID, INPUT_SIZE, STOCK_WEIGHTS, TAPS, Backbone
 
 Kind = Literal["photo", "finished", "loose", "square", "portrait"]
 
@@ -34,6 +28,10 @@ class View:
     kind: Kind
     window: Box
     mirrored: bool
+
+    def picture(self) -> Image.Image:
+        picture = Image.open(self.sample.path).convert("RGB").crop(self.window.edges)
+        return ImageOps.mirror(picture) if self.mirrored else picture
 
     def shares(self, boxes: Edges) -> Edges:
         """The photo's `boxes` as shares of this view."""
@@ -62,23 +60,3 @@ def views_of(sample: Sample, head: Edges | None, random: np.random.Generator) ->
         assert head is not None
         side = min(min(sample.size), sides_of(head).max() / random.uniform(0.15, 0.85))
         yield view("portrait", square(side, centres_of(head) + random.uniform(-0.5, 0.5, 2) * (side - sides_of(head))))
-
-
-def encode(views: list[View], cache: Path) -> dict[str, torch.Tensor]:
-    """The back bone's features and attention for each view. Delete `cache` after changing either."""
-    if not cache.exists():
-        backbone = Backbone(load_file(STOCK_WEIGHTS.locate()))
-        read = lru_cache(maxsize=1)(as_pixels)
-        features = torch.empty(len(views), GRID * GRID, FEATURES, dtype=torch.float16)
-        attention = torch.empty(len(views), max(TAPS), GRID * GRID, dtype=torch.float16)
-        for start in tqdm(range(0, len(views), 8), desc="features"):
-            batch = slice(start, start + 8)
-            thumbnails = []
-            for view in views[batch]:
-                left, top, right, bottom = view.window.edges
-                small = thumbnail(read(view.sample.path)[top:bottom, left:right], INPUT_SIZE)
-                thumbnails.append(small.flip(1) if view.mirrored else small)
-            with torch.no_grad():
-                features[batch], attention[batch] = backbone(torch.stack(thumbnails))
-        save_file({"features": features, "attention": attention}, cache)
-    return load_file(cache)

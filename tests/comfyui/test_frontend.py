@@ -9,6 +9,7 @@ from PIL import Image
 from vlm_server import KEY, boxes
 
 from cropper_core import Box, crop
+from cropper_core.video.files import read_frames
 
 NAMES = sorted(path.stem for path in TEMPLATES.glob("*.json"))
 
@@ -29,7 +30,7 @@ def frontend(browser):
 def saved_by(frontend, history):
     assert history["status"]["status_str"] == "success"
     images = [image for output in history["outputs"].values() for image in output.get("images", [])]
-    return [Image.open(frontend.comfy.base / "output" / x["filename"]) for x in images if x["type"] == "output"]
+    return [Image.open(frontend.comfy.base / "output" / x["subfolder"] / x["filename"]) for x in images if x["type"] == "output"]
 
 
 def twin(name):
@@ -56,7 +57,7 @@ def choices(frontend, node="3"):
 
 
 def test_the_browser_lists_every_template_with_a_thumbnail(frontend):
-    assert sorted(frontend.comfy.request("/workflow_templates")["cropper"]) == NAMES and len(NAMES) >= 8
+    assert sorted(frontend.comfy.request("/workflow_templates")["cropper"]) == NAMES and len(NAMES) >= 12
     for name in NAMES:
         assert frontend.page.request.get(f"{frontend.comfy.url}/api/workflow_templates/cropper/{name}.jpg").ok
 
@@ -70,9 +71,18 @@ def test_a_template_equals_its_twin_and_runs(frontend, server, home, name):
     assert {key: {x: node[x] for x in ("class_type", "inputs")} for key, node in frontend.prompt().items()} == twin(
         name
     )
-    if name != "generate_and_finish":
-        [saved] = saved_by(frontend, frontend.run())
-        assert min(saved.size) > 200 and bool(server.calls) == name.endswith("vlm")
+    if name == "generate_and_finish":
+        return
+    history, output = frontend.run(), frontend.comfy.base / "output"
+    if name == "reframe_video":
+        [clip] = output.glob("video/reframed*")
+        assert [frame.shape for frame in read_frames(clip)] == [(270, 152, 3)] * 72
+    elif name == "training_set":
+        assert Image.open(output / "training_set/hiker.webp").size == (512, 512)
+    else:
+        saved = saved_by(frontend, history)
+        assert len(saved) == (5 if name == "format_set" else 1) and min(saved[0].size) > 200
+    assert bool(server.calls) == name.endswith("vlm")
 
 
 def test_the_template_that_needs_a_checkpoint_runs_from_its_decoded_images(laion, comfy):

@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 from ...geometry import Edges, Size, frame, largest_sides, placed
 from ...images import size_of
 from ...results import Proposal, Round
-from ...space import NO_HEADS, CropSpace
+from ...space import CropSpace
+from ...things import NO_THINGS
+from .. import Explains, Proposes
 from . import maps
 from .cues import Composition, Sums, load_composition, pyramid, simplicity
 
@@ -48,15 +50,15 @@ class Fang:
     floor: float = 0.4
     svr: Composition = field(default_factory=load_composition, repr=False)
 
-    def look(self, pixels: torch.Tensor) -> FangLook:
+    def look(self, pixels: torch.Tensor, size: Size | None = None) -> FangLook:
         lab = maps.lab_planes(pixels)
-        return FangLook(self, Sums(maps.saliency(lab)), Sums(maps.gradient(lab)), size_of(pixels))
+        return FangLook(self, Sums(maps.saliency(lab)), Sums(maps.gradient(lab)), size or size_of(pixels))
 
 
-class FangLook:
+class FangLook(Explains, Proposes):
     """Ranks are among the image's own fixed windows, so a box's score doesn't depend on what it is scored with."""
 
-    heads = NO_HEADS
+    things = NO_THINGS
 
     def __init__(self, fang: Fang, saliency: Sums, gradient: Sums, image_size: Size) -> None:
         self._fang, self._saliency, self._gradient, self.image_size = fang, saliency, gradient, image_size

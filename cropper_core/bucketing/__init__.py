@@ -1,0 +1,1 @@
+"""Training sets: a folder of pictures, cropped and resized into aspect buckets."""

@@ -1,0 +1,58 @@
+"""`cropper formats`"""
+
+from __future__ import annotations
+
+import json
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+from tqdm import tqdm
+
+from ..engines import keyless_engine
+from ..files import save_changed, save_image
+from ..formats.fitting import Formatted, fit_formats
+from ..formats.lists import DEFAULT_FORMATS, parse_formats
+from ..loading import Models
+from ..masks import decoded_mask
+from ..text_files import read_text
+from ..viewing import View
+from .batch import Batch, out_folder, say
+
+
+def run(options: Namespace) -> int:
+    formats = parse_formats([*map(read_text, options.list), *options.formats] or DEFAULT_FORMATS)
+    out, mask = out_folder(options, "cropped"), decoded_mask(options.mask)
+    batch = Batch(options.paths, [out, options.mask])
+    engine = keyless_engine(options.engine, Models.on(options.device), options.library)
+
+    def fit(view: View) -> list[Formatted]:
+        return fit_formats(engine, engine.look(view), formats, mask, options.extend)
+
+    def save_all(path: Path, view: View, fitted: list[Formatted]) -> list[tuple[Formatted, list[Path]]]:
+        if out is None:
+            return [(each, []) for each in fitted]
+        picture = view.original(path)
+        return [(each, _save(each, picture, path, out / batch.names[path])) for each in fitted]
+
+    for path, results in batch.staged(engine, fit, save_all):
+        for each, saved in results:
+            for note in each.crop.notes:
+                say(f"{path}, {each.name}: {note}")
+            tqdm.write(json.dumps(_record(path, each)) if options.json else "\n".join(map(str, saved)))
+    return batch.status()
+
+
+def _save(formatted: Formatted, picture: Any, source: Path, like: Path) -> list[Path]:
+    saved = save_changed(picture, source, formatted.apply, like.with_stem(f"{like.stem}_{formatted.name}"))
+    if not formatted.extended:
+        return [saved]
+    mask = Image.fromarray(formatted.mask).convert("L")
+    return [saved, save_image(mask, saved.with_name(f"{saved.stem}_mask.png"), "PNG")]
+
+
+def _record(path: Path, formatted: Formatted) -> dict[str, Any]:
+    boxes = {"crop": formatted.crop.box, "placement": formatted.placement, "title": formatted.title}
+    record = {"image": str(path), "name": formatted.name, "size": formatted.format.size}
+    return record | {name: box and box._asdict() for name, box in boxes.items()} | {"notes": formatted.crop.notes}

@@ -1,0 +1,1 @@
+"""Format sets: one picture at several named, exact sizes."""

@@ -1,0 +1,113 @@
+"""What a crop must not slice: heads, figures and text. Boxes here are shares of the image."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .geometry import Edges, Size, areas_of, around, frame, overlap, sides_of, to_pixels
+
+_SURE = 0.6
+# Beside the largest of its kind, a head or a figure of under this share of its size is part of the background.
+_LEAST_MAIN_SIZE = 0.5
+
+
+class Rule(NamedTuple):
+    """How one region of a thing is protected."""
+
+    padding: tuple[float, float, float, float]
+    """From the thing's box to the region, in shares of the box."""
+    penalty: float
+    """What slicing the region takes off the score."""
+    full_cut: float
+    """Losing this share of the region counts as slicing it."""
+    omission: float
+    """Leaving it out altogether is this share of the blunder."""
+
+
+# A found head is approximate, and hair and hats lie outside it. Where they can't all fit, the bare box decides.
+_HEAD = Rule((0, 0, 0, 0), 1.0, 0.15, 0.7)
+_HAIR = Rule((-0.15, -0.25, 0.15, 0.1), 1.0, 0.15, 0.7)
+# Photographers cut legs and shoulders all the time, but not a torso from top to bottom.
+_TORSO = Rule((0.08, 0.1, -0.08, -0.5), 0.8, 0.2, 0.5)
+_WORDS = Rule((0, 0, 0, 0), 1.0, 0.05, 0.3)
+_AROUND_WORDS = 0.012
+
+
+class Found(NamedTuple):
+    """Things of one kind."""
+
+    boxes: Edges = np.empty((0, 4))
+    confidence: NDArray[Any] = np.empty(0)
+
+    @property
+    def prominence(self) -> NDArray[Any]:
+        """From 0 to 1: each one's size beside the largest, where a doubtful one counts as smaller."""
+        sizes = np.sqrt(areas_of(self.boxes)) * self.confidence
+        return sizes / sizes.max(initial=1e-9)
+
+    @property
+    def main(self) -> Edges:
+        """The sure ones that stand out, the most prominent first."""
+        prominence = self.prominence
+        order = (-prominence).argsort(kind="stable")
+        return self.boxes[order[((self.confidence >= _SURE) & (prominence >= _LEAST_MAIN_SIZE))[order]]]
+
+
+NOTHING = Found()
+
+
+@dataclass(frozen=True, eq=False)
+class Things:
+    heads: Found = NOTHING
+    figures: Found = NOTHING
+    """People, animals and drawn characters."""
+    texts: Found = NOTHING
+    find_object: Callable[[], Edges | None] = field(default=lambda: None, repr=False)
+    """Gives the one object that stands out, if there is such a thing. Few crops need it."""
+
+    def head_boxes(self, image_size: Size) -> Edges:
+        """The main heads in pixels, with some of their hair."""
+        return to_pixels(_padded(self.heads.main, np.array(_HAIR.padding) / 2) * frame(image_size))
+
+    @property
+    def subject(self) -> Edges | None:
+        """The box that holds the main figures, or else the object that stands out."""
+        boxes = np.concatenate([self.figures.main, _padded(self.heads.main, _HAIR.padding)])
+        return around(boxes.clip(0, 1)) if len(boxes) else self.find_object()
+
+    def harm(self, crops: Edges) -> NDArray[Any]:
+        """0 for a crop that slices nothing and keeps what matters. Slicing the main head gives about 2."""
+        regions, areas, penalty, full_cut, omission = self._regions
+        kept = overlap(crops[:, None], regions) / areas
+        lost = 1 - kept
+        # The gentle slope of `1 + lost` leads to the best cut of a thing that can't fit.
+        return np.minimum(np.minimum(lost / full_cut, 1 + lost), omission + 2 * kept / full_cut) @ penalty
+
+    @cached_property
+    def _regions(self) -> tuple[NDArray[np.float32], ...]:
+        heads, figures, texts = self.heads, self.figures, self.texts
+        words = Found(texts.boxes + _AROUND_WORDS * np.array([-1, -1, 1, 1]), texts.confidence)
+        rows = [np.empty((0, 7))]
+        for found, rule in ((heads, _HEAD), (heads, _HAIR), (figures, _TORSO), (words, _WORDS)):
+            if not len(found.boxes):
+                continue
+            standing = found.prominence if found is not words else np.ones(len(found.boxes))
+            penalty = rule.penalty * found.confidence**2 * standing
+            # What is in the background may be left out at little cost, but is still better not sliced.
+            numbers = penalty, np.full(len(penalty), rule.full_cut), rule.omission * standing**2
+            rows.append(np.column_stack([_padded(found.boxes, rule.padding), *numbers]))
+        table = np.concatenate(rows, dtype=np.float32)
+        return table[:, :4], np.maximum(areas_of(table[:, :4]), 1e-9), *table[:, 4:].T
+
+
+NO_THINGS = Things()
+
+
+def _padded(boxes: Edges, padding: Any) -> Edges:
+    return np.minimum(np.maximum(boxes + padding * sides_of(boxes)[:, [0, 1, 0, 1]], 0), 1)

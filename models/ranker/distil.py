@@ -1,0 +1,117 @@
+"""Trains the engine fast to imitate the engine best. See README.md beside this file."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import timm
+import torch
+from safetensors.torch import load_file
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.utils import fuse_conv_bn_eval
+
+from cropper_core.scorers.backbone import GRID
+from cropper_core.scorers.finder import Sightings, mirrored_boxes
+from cropper_core.scorers.ranker import TrainedLayers
+from cropper_core.scorers.small_backbone import SmallBackbone, Unit
+
+from .fitting import fit, parser_for, save, validate, weights_path
+from .losses import FINDER_COLUMNS, Batch, finder_loss, imitation_loss
+from .rows import Rows, load_rows
+from .train import EVERY_KIND
+
+STOCK_MODEL = "mobilenetv4_conv_small.e2400_r224_in1k"
+STEPS, BATCH = 7000, 16
+
+_STEM_STEPS = 400
+
+
+def start_from_stock(backbone: SmallBackbone, pictures: Callable[[], Tensor]) -> None:
+    """Gives each unit a batch norm and its ImageNet weights. The first two learn to stand in for three stock layers."""
+    stock = timm.create_model(STOCK_MODEL, pretrained=True).eval()
+    stages = [list(stage.children()) for stage in stock.get_submodule("blocks").children()]
+    parts = nn.ModuleList([*stages[1], *stages[2][:4], stages[2][5], *stages[3][:3]])
+    layers = [layer for layer in parts.modules() if isinstance(layer, (nn.Conv2d, nn.BatchNorm2d))]
+    units = [unit for unit in backbone.modules() if isinstance(unit, Unit)]
+    for unit in units:
+        unit.norm, unit.conv.bias = nn.BatchNorm2d(unit.conv.out_channels), None
+    for unit, conv, norm in zip(units[2:-1], layers[::2], layers[1::2], strict=True):
+        unit.conv.load_state_dict(conv.state_dict())
+        unit.get_submodule("norm").load_state_dict(norm.state_dict())
+    stock_stem = nn.Sequential(*map(stock.get_submodule, ("conv_stem", "bn1")), *stages[0]).requires_grad_(False)
+
+    def loss(stem: nn.Module) -> Tensor:
+        planes = pictures().permute(0, 3, 1, 2)
+        return functional.mse_loss(stem(planes), stock_stem((planes - 0.45) / 0.226))
+
+    fit(backbone.stem[:2], loss, _STEM_STEPS, "stem", decay=0, rate=3e-2).train()
+
+
+def fold_norms(module: nn.Module) -> None:
+    for unit in list(module.eval().modules()):
+        if isinstance(unit, Unit) and isinstance(unit.norm, nn.BatchNorm2d):
+            unit.conv, unit.norm = fuse_conv_bn_eval(unit.conv, unit.norm), None
+
+
+def recoloured(pixels: Tensor) -> Tensor:
+    """The teacher's answer stays the same, so the student learns not to lean on exact colours."""
+    gain = 1 + 0.12 * torch.randn(len(pixels), 1, 1, 1) + 0.04 * torch.randn(len(pixels), 1, 1, 3)
+    rows = pixels.flatten(2).mul_(gain.expand(-1, -1, pixels.shape[2], -1).flatten(2) / 255)
+    return rows.add_(0.04 * torch.randn(len(pixels), 1, 1)).clamp_(0, 1).view_as(pixels)
+
+
+def mirror(batch: Batch) -> None:
+    batch["pixels"], batch["text"] = batch["pixels"].flip(2), batch["text"].flip(2)
+    batch["cells"] = batch["cells"].unflatten(1, (GRID, GRID)).flip(2).flatten(1, 2)
+    batch["things"][..., :4] = mirrored_boxes(batch["things"][..., :4])
+
+
+def sighting_loss(found: Sightings, wanted: Sightings) -> Tensor:
+    """The teacher also finds what the labels miss, such as a poster's own text."""
+    likely = wanted.logits.sigmoid()
+    things = functional.binary_cross_entropy_with_logits(found.logits, likely)
+    boxes = (likely * (found.boxes - wanted.boxes).abs().sum(dim=3)).mean()
+    return 30 * (things + boxes) + 10 * functional.binary_cross_entropy_with_logits(found.text, wanted.text.sigmoid())
+
+
+def distil(teacher: TrainedLayers, rows: Rows, validating: bool) -> TrainedLayers:
+    student, weights = TrainedLayers("fast"), rows.weights(validating, **EVERY_KIND)
+    backbone = student.backbone
+    assert backbone is not None
+    start_from_stock(backbone, lambda: rows.draw(weights, 8, ["pixels"])["pixels"] / 255)
+    student.composition.eval()
+
+    def loss(net: TrainedLayers) -> Tensor:
+        batch = rows.draw(weights, BATCH, ("pixels", *FINDER_COLUMNS))
+        with torch.no_grad():
+            wanted = teacher.finder(batch["cells"])
+        if flipped := bool(torch.randint(2, ())):
+            mirror(batch)
+        cells = backbone(recoloured(batch["pixels"]))
+        found = net.finder(cells)
+        return (
+            4 * functional.mse_loss(cells, batch["cells"])
+            + 10 * imitation_loss(net.composition, cells, [teacher.composition], batch)
+            + 0.15 * finder_loss(found, batch)
+            + 0.3 * sighting_loss(found, wanted.mirrored() if flipped else wanted)
+        )
+
+    fit(student.to(memory_format=torch.channels_last), loss, STEPS, "fast", decay=0.05, rate=3e-3)
+    fold_norms(backbone)
+    return student
+
+
+def main() -> None:
+    options = parser_for(__doc__).parse_args()
+    torch.manual_seed(0)
+    teacher = TrainedLayers("best").eval()
+    teacher.load_state_dict(load_file(weights_path("best", options.work, options.validate)))
+    student = distil(teacher, load_rows(options.data, options.work, options.fonts)[0], options.validate)
+    save(student, path := weights_path("fast", options.work, options.validate))
+    if options.validate:
+        validate("fast", path, options.data)
+
+
+if __name__ == "__main__":
+    main()

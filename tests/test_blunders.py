@@ -1,0 +1,54 @@
+"""The mistakes that users notice, on composites of the sample pictures."""
+
+import numpy as np
+import pytest
+from pictures import STREET_HEAD, box_iou, holds, panned
+from PIL import Image, ImageDraw, ImageOps
+
+from cropper_core import Box, crop, crop_formats
+from cropper_core.geometry import overlap
+from cropper_core.library.folder import open_library
+
+each_engine = pytest.mark.parametrize("engine", ["best", "fast"])
+# Her head and torso.
+WOMAN = Box(150, 14, 100, 200)
+
+
+def is_clear_of(box, other):
+    return overlap(np.array(box.edges), np.array(other.edges)) == 0
+
+
+@each_engine
+def test_two_people_are_both_kept_if_they_fit_and_otherwise_one_is_kept_whole(street, engine):
+    [left] = panned(street.crop((0, 0, 330, 400)), [270], (600, 400))
+    [right] = panned(street.crop((70, 0, 400, 400)), [0], (330, 400))
+    people = [WOMAN._replace(x=WOMAN.x + shift) for shift in (270, 530)]
+    both, one = (crops[0].box for crops in crop_formats(np.hstack([left, right]), ["5:4", "9:16"], engine))
+    assert all(holds(both, person) for person in people)
+    assert any(holds(one, kept) and is_clear_of(one, other) for kept, other in (people, people[::-1]))
+
+
+@each_engine
+@pytest.mark.parametrize("place", [0, 620])
+def test_an_animal_off_centre_is_kept(engine, place):
+    library = open_library()
+    [cat] = [library.thumbnail(example) for example in library if "chelsea" in example.source]
+    canvas = Image.new("RGB", (900, 400), (150, 125, 105))
+    canvas.paste(cat.resize((280, 186)), (place, 150))
+    assert holds(crop(canvas, "1:1", engine=engine)[0].box, (place + 60, 170, 160, 150))
+
+
+@each_engine
+@pytest.mark.parametrize("corner", [(10, 330), (215, 215), (20, 120)])
+def test_a_title_is_kept_or_left_out_whole(street, engine, corner):
+    draw, style = ImageDraw.Draw(street), {"font_size": 36, "stroke_width": 2}
+    draw.text(corner, "BIG SALE", "white", stroke_fill="black", **style)
+    title = Box.from_edges(draw.textbbox(corner, "BIG SALE", **style))
+    for [best] in crop_formats(street, [None, "16:9", "4:5"], engine):
+        assert (holds(best.box, title) or is_clear_of(best.box, title)) and holds(best.box, STREET_HEAD)
+
+
+def test_a_mirrored_picture_gives_the_mirrored_crop(rider):
+    for ratio in (None, "9:16", "16:9"):
+        plain, mirrored = (crop(picture, ratio)[0].box for picture in (rider, ImageOps.mirror(rider)))
+        assert box_iou(plain, mirrored._replace(x=rider.width - mirrored.x - mirrored.width)) >= 0.98
