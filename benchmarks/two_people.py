@@ -27,6 +27,7 @@ from .pictures import parser_for, read, show
 _TILE = (240, 300)
 _HEAD_HEIGHT = 0.3
 _PAIRINGS = 3
+_MATCHED = "lighter face, of two pictures that are equally bright"
 
 Portrait = tuple[Image.Image, Edges]
 
@@ -69,14 +70,17 @@ def main() -> None:
     people, random = portraits(options.data), np.random.default_rng(0)
     female, light = np.array(looks_female(people)), np.array([lightness(each) for each in people])
     low, high = np.percentile(light, [33, 67])
+    exposure = np.array([np.asarray(tile.convert("L")).mean() for tile, _ in people])
     groups = {"woman": (female > 0.8, female < 0.2), "lighter face": (light >= high, light <= low)}
+    groups[_MATCHED] = groups["lighter face"]
     tables: dict[str, dict[str, list[list[float]]]] = defaultdict(lambda: defaultdict(list))
     for name, sides in groups.items():
         first, second = (np.flatnonzero(side) for side in sides)
         print(f"{name}: {len(first)} portraits against {len(second)}")
         for engine in options.engines:
             for at in first:
-                pairs = [[people[at], people[other]] for other in random.choice(second, _PAIRINGS, replace=False)]
+                gaps = np.abs(exposure[second] - exposure[at]) if name == _MATCHED else random.uniform(size=len(second))
+                pairs = [[people[at], people[other]] for other in second[gaps.argsort()[:_PAIRINGS]]]
                 shares = np.array(
                     [[kept(engine, pair, "9:16"), kept(engine, pair[::-1], "9:16")[::-1]] for pair in pairs]
                 )

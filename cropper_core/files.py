@@ -45,6 +45,7 @@ _SAVE_OPTIONS: dict[str, dict[str, Any]] = {
     "TIFF": {"compression": "tiff_adobe_deflate"},
     "WEBP": {"quality": 95},
 }
+_CLEAR = 255
 _KEPT_INFO = ("icc_profile", "dpi", "transparency")
 _ANIMATED = ("AVIF", "GIF", "PNG", "WEBP")
 
@@ -108,6 +109,8 @@ def save_changed(picture: Image.Image, source: Path, change: Callable[[Any], Any
     frames, options = [change(frame) for frame in moving or [picture]], dict(_SAVE_OPTIONS.get(kind, {}))
     if frames[0].mode == "CMYK" and kind not in ("JPEG", "TIFF"):
         frames = [plain(in_srgb(frames[0], frames[0].info.pop("icc_profile", None)))]
+    if moving and kind == "GIF":
+        frames = [_indexed(frame) for frame in frames]
     if moving:
         options |= {"save_all": True, "append_images": frames[1:]}
         options |= {"duration": [frame.info.get("duration", 0) for frame in moving]}
@@ -123,8 +126,19 @@ def save_changed(picture: Image.Image, source: Path, change: Callable[[Any], Any
     if not all(0 < each < 1e6 for each in options.get("dpi", ())):
         del options["dpi"]
     for frame in frames:
-        frame.info = {}
+        frame.info = {key: value for key, value in frame.info.items() if key == "transparency"}
     return save_image(frames[0], target, kind, **options)
+
+
+def _indexed(frame: Image.Image) -> Image.Image:
+    """Pillow's own palette for a frame with transparency shifts its colours, even when they would all fit."""
+    if frame.mode != "RGBA":
+        return frame
+    indexed = frame.convert("RGB").quantize(_CLEAR)
+    indexed.putpalette([*(indexed.getpalette() or []), *[0] * 768][:768])
+    indexed.paste(_CLEAR, mask=frame.getchannel("A").point(lambda opacity: 255 * (opacity < 128)))
+    indexed.info = {"transparency": _CLEAR}
+    return indexed
 
 
 def _is_lossless(picture: Image.Image, source: Path) -> bool:

@@ -12,9 +12,13 @@ from numpy.typing import NDArray
 
 from .geometry import Edges, Size, areas_of, around, frame, overlap, sides_of, to_pixels
 
-_SURE = 0.6
+_NO_ONE = 2.5
+"""The penalty for holding nothing of any main head."""
+_SURE, _CERTAIN = 0.6, 0.85
+# Things of this share of the largest one's size count the same, or hair would decide between two people.
+_ALIKE = 0.85
 # Beside the largest of its kind, a head or a figure of under this share of its size is part of the background.
-_LEAST_MAIN_SIZE = 0.5
+_LEAST_MAIN_SIZE = 0.55
 
 
 class Rule(NamedTuple):
@@ -31,12 +35,15 @@ class Rule(NamedTuple):
 
 
 # A found head is approximate, and hair and hats lie outside it. Where they can't all fit, the bare box decides.
-_HEAD = Rule((0, 0, 0, 0), 1.0, 0.15, 0.7)
-_HAIR = Rule((-0.15, -0.25, 0.15, 0.1), 1.0, 0.15, 0.7)
+_HEAD = Rule((0, 0, 0, 0), 1.5, 0.15, 0.7)
+_HAIR = Rule((-0.15, -0.25, 0.15, 0.1), 1.5, 0.15, 0.7)
 # Photographers cut legs and shoulders all the time, but not a torso from top to bottom.
 _TORSO = Rule((0.08, 0.1, -0.08, -0.5), 0.8, 0.2, 0.5)
-_WORDS = Rule((0, 0, 0, 0), 1.0, 0.05, 0.3)
-_AROUND_WORDS = 0.012
+_WORDS = Rule((0, 0, 0, 0), 1.05, 0.12, 0.2)
+# Found text is a little too large or too small, by a share of the image. As with heads, the tighter box decides.
+_WORD_MARGINS = (-0.02, 0.01)
+# Heads and figures under these sizes matter less, even when they are the largest.
+_SMALL_HEAD, _SMALL_FIGURE = 0.08, 0.25
 
 
 class Found(NamedTuple):
@@ -44,12 +51,21 @@ class Found(NamedTuple):
 
     boxes: Edges = np.empty((0, 4))
     confidence: NDArray[Any] = np.empty(0)
+    appeal: NDArray[Any] | float = 1.0
+    """Each counts as this share of its size."""
+
+    @property
+    def certainty(self) -> NDArray[Any]:
+        return np.minimum(self.confidence / _CERTAIN, 1)
 
     @property
     def prominence(self) -> NDArray[Any]:
         """From 0 to 1: each one's size beside the largest, where a doubtful one counts as smaller."""
-        sizes = np.sqrt(areas_of(self.boxes)) * self.confidence
-        return sizes / sizes.max(initial=1e-9)
+        sizes = np.sqrt(areas_of(self.boxes)) * self.certainty * self.appeal
+        return np.minimum(sizes / (_ALIKE * sizes.max(initial=1e-9)), 1)
+
+    def standing(self, small: float) -> NDArray[Any]:
+        return self.prominence * np.minimum(np.sqrt(areas_of(self.boxes)) / small, 1)
 
     @property
     def main(self) -> Edges:
@@ -82,26 +98,36 @@ class Things:
         return around(boxes.clip(0, 1)) if len(boxes) else self.find_object()
 
     def harm(self, crops: Edges) -> NDArray[Any]:
-        """0 for a crop that slices nothing and keeps what matters. Slicing the main head gives about 2."""
+        """0 for a crop that slices nothing and keeps what matters. Slicing the main head gives about 3."""
         regions, areas, penalty, full_cut, omission = self._regions
         kept = overlap(crops[:, None], regions) / areas
         lost = 1 - kept
         # The gentle slope of `1 + lost` leads to the best cut of a thing that can't fit.
-        return np.minimum(np.minimum(lost / full_cut, 1 + lost), omission + 2 * kept / full_cut) @ penalty
+        harm = np.minimum(np.minimum(lost / full_cut, 1 + lost), omission + 2 * kept / full_cut) @ penalty
+        # The first regions are the heads or, with none, the torsos. Part of one is better than none at all.
+        leading = self._leading
+        return harm + _NO_ONE * (leading.max(initial=0) - (kept[:, : len(leading)] * leading).max(axis=1, initial=0))
+
+    @cached_property
+    def _leading(self) -> NDArray[Any]:
+        found, small = (self.heads, _SMALL_HEAD) if len(self.heads.boxes) else (self.figures, _SMALL_FIGURE)
+        return found.certainty**2 * found.standing(small)
 
     @cached_property
     def _regions(self) -> tuple[NDArray[np.float32], ...]:
         heads, figures, texts = self.heads, self.figures, self.texts
-        words = Found(texts.boxes + _AROUND_WORDS * np.array([-1, -1, 1, 1]), texts.confidence)
+        groups = [(heads.boxes, heads, rule, heads.standing(_SMALL_HEAD)) for rule in (_HEAD, _HAIR) if len(heads.boxes)]
+        if len(figures.boxes):
+            groups.append((figures.boxes, figures, _TORSO, figures.standing(_SMALL_FIGURE)))
+        for margin in _WORD_MARGINS if len(texts.boxes) else ():
+            reach = np.maximum(margin, -sides_of(texts.boxes) / 4)
+            groups.append((texts.boxes + np.hstack([-reach, reach]), texts, _WORDS, np.ones(len(reach))))
         rows = [np.empty((0, 7))]
-        for found, rule in ((heads, _HEAD), (heads, _HAIR), (figures, _TORSO), (words, _WORDS)):
-            if not len(found.boxes):
-                continue
-            standing = found.prominence if found is not words else np.ones(len(found.boxes))
-            penalty = rule.penalty * found.confidence**2 * standing
+        for boxes, found, rule, standing in groups:
+            penalty = rule.penalty * found.certainty**2 * standing**3
             # What is in the background may be left out at little cost, but is still better not sliced.
             numbers = penalty, np.full(len(penalty), rule.full_cut), rule.omission * standing**2
-            rows.append(np.column_stack([_padded(found.boxes, rule.padding), *numbers]))
+            rows.append(np.column_stack([_padded(boxes, rule.padding), *numbers]))
         table = np.concatenate(rows, dtype=np.float32)
         return table[:, :4], np.maximum(areas_of(table[:, :4]), 1e-9), *table[:, 4:].T
 

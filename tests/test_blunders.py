@@ -52,3 +52,10 @@ def test_a_mirrored_picture_gives_the_mirrored_crop(rider):
     for ratio in (None, "9:16", "16:9"):
         plain, mirrored = (crop(picture, ratio)[0].box for picture in (rider, ImageOps.mirror(rider)))
         assert box_iou(plain, mirrored._replace(x=rider.width - mirrored.x - mirrored.width)) >= 0.98
+
+
+@each_engine
+def test_a_head_too_large_for_the_crop_is_still_its_subject(street, engine):
+    close_up = street.crop((140, 10, 260, 75)).resize((600, 325))
+    box = crop(close_up, "1:3", engine=engine)[0].box
+    assert 185 < box.x + box.width / 2 < 425 and box.height > 250

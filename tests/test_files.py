@@ -141,6 +141,7 @@ def test_a_lossless_webp_stays_lossless(cropped, street):
 @pytest.mark.parametrize("clear", [False, True])
 def test_a_gif_keeps_its_exact_colours(cropped, street, rider, clear):
     first, second = (picture.quantize(200) for picture in (street, rider))
+    first.info = second.info = {}
     first.save(
         "a.gif",
         save_all=True,
@@ -177,7 +178,7 @@ def test_extreme_shapes_get_a_valid_crop(size, engine):
 @pytest.mark.parametrize("wanted", [(1200, 630), (64, 192), (337, 41)])
 def test_an_odd_size_comes_out_exact_with_no_dark_line(size, wanted):
     for white in (Image.new("RGB", size, "white"), torch.ones(1, *size[::-1], 4)):
-        made = np.array(apply_crop(white, crop(white, size=wanted, engine="fast")[0])).squeeze()
+        made = np.asarray(apply_crop(white, crop(white, size=wanted, engine="fast")[0])).squeeze()
         assert made.shape[:2] == wanted[::-1] and made.min() > 0.999 * made.max()
 
 

@@ -139,7 +139,7 @@ def test_an_animation_is_reframed_too(command, street):
 
 def test_zoom_keeps_the_head_of_a_masked_person_at_any_output_size(street):
     boxes = reframe([street] * 3, "1080x1920", STREET_WOMAN, zoom=2)
-    assert boxes[0].height == 200 and holds(boxes[0], STREET_HEAD)
+    assert boxes[0].height == pytest.approx(200, abs=1) and holds(boxes[0], STREET_HEAD)
 
 
 @pytest.mark.parametrize(

@@ -20,8 +20,8 @@ PRESETS = {"sdxl": (1024**2, 64), "sd15": (512**2, 64), "flux": (1024**2, 32)}
 """The pixel budget, and what the sides are multiples of."""
 MOST_RATIO = 4
 
-# Slicing the main head weighs as much as losing this share of the picture.
-_HARM_WEIGHT = 0.25
+# So slicing the main head weighs as much as losing half of the picture.
+_HARM_WEIGHT = 1 / 6
 
 
 class Choice(NamedTuple):

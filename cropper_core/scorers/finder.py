@@ -13,7 +13,7 @@ from scipy import ndimage
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..geometry import Edges, areas_of, around, overlap, placed
+from ..geometry import Edges, areas_of, around, centres_of, overlap, placed
 from ..things import Found, Things
 from .backbone import GRID
 from .network import CELL_FEATURES, REDUCED, as_planes
@@ -26,6 +26,7 @@ _MOST_OF_A_KIND = 6
 _SAME_IOU = (0.2, 0.4)
 # A box that lies mostly within a surer one is a part of it.
 _PART = 0.7
+_FACE_RANGE, _FACELESS_APPEAL = (0.2, 0.5), 0.45
 _VOTES_PER_AREA = 0.15 * GRID**2
 _LEAST_TEXT, _SURE_TEXT, _LEAST_TEXT_MASS = 0.3, 0.6, 2.5
 _LIKE_THE_BORDER, _LEAST_OBJECT_CELLS = 0.16, 10
@@ -40,13 +41,15 @@ class Sightings(NamedTuple):
     """[B, 2, GRID², 4]: that thing's edges."""
     text: Tensor
     """[B, TEXT_GRID, TEXT_GRID], logits."""
+    faces: Tensor
+    """[B, GRID²], logits: whether a head there shows a person's face."""
 
     def mirrored(self) -> Sightings:
         def across(cells: Tensor, axis: int) -> Tensor:
             return cells.unflatten(axis, (GRID, GRID)).flip(axis + 1).flatten(axis, axis + 1)
 
         boxes = mirrored_boxes(across(self.boxes, 2))
-        return Sightings(across(self.logits, 2), boxes, self.text.flip(2))
+        return Sightings(across(self.logits, 2), boxes, self.text.flip(2), across(self.faces, 1))
 
 
 def mirrored_boxes(boxes: Tensor) -> Tensor:
@@ -65,6 +68,7 @@ class Finder(nn.Module):
         self.far = nn.Conv2d(width, width, 5, padding=4, dilation=2, groups=width)
         self.mix = nn.Sequential(nn.Linear(3 * width, width), nn.GELU())
         self.output = nn.Conv2d(width, 2 * 5 + 9, 3, padding=1)
+        self.face = nn.Linear(CELL_FEATURES, 1)
         self.register_buffer("centres", torch.tensor(CELL_CORNERS + 0.5 / GRID).float(), persistent=False)
         self.register_buffer("scales", torch.tensor([0.08, 0.2])[:, None, None], persistent=False)
 
@@ -76,15 +80,21 @@ class Finder(nn.Module):
         centres = self.centres + self.scales * found[..., 1:3]
         reach = self.scales * found[..., 3:].clamp(max=3).exp()
         text = functional.pixel_shuffle(planes[:, 10:], 3)[:, 0]
-        return Sightings(found[..., 0] - 4, torch.cat([centres - reach, centres + reach], dim=3), text - 4)
+        return Sightings(found[..., 0] - 4, torch.cat([centres - reach, centres + reach], dim=3), text - 4, self.face(cells)[..., 0])
 
 
 def things_in(sightings: Sightings, cells: Tensor) -> list[Things]:
-    confidence, boxes, text = (
-        each.cpu().numpy() for each in (sightings.logits.sigmoid(), sightings.boxes, sightings.text.sigmoid())
-    )
+    boxes = sightings.boxes.cpu().numpy()
+    confidence, text, faces = (x.sigmoid().cpu().numpy() for x in (sightings.logits, sightings.text, sightings.faces))
     heads, figures = (map(_merged, confidence[:, at], boxes[:, at], repeat(_SAME_IOU[at])) for at in (0, 1))
+    heads = map(_with_appeal, heads, faces)
     return list(map(Things, heads, figures, map(_texts, text), (partial(_main_object, own) for own in cells)))
+
+
+def _with_appeal(heads: Found, faces: NDArray[Any]) -> Found:
+    """Any clear face counts in full, so that the choice between two doesn't follow how sure the model is."""
+    columns, rows = np.minimum(centres_of(heads.boxes) * GRID, GRID - 1).astype(int).T
+    return heads._replace(appeal=np.interp(faces[rows * GRID + columns], _FACE_RANGE, (_FACELESS_APPEAL, 1)))
 
 
 def _merged(confidence: NDArray[Any], boxes: Edges, same_iou: float) -> Found:

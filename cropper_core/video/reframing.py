@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from PIL import Image
+from scipy.ndimage import median_filter
 
 from ..concurrency import checkpoint
 from ..constraints import Constraints, require_range
@@ -32,6 +33,7 @@ from .files import read_frames
 MAX_FRAMES = 200_000
 
 _KEY_STRIDE = 6
+_STRAY_WINDOW = 5
 # A frame that has changed by no more than this anywhere gets no new look, so noise can't move the camera.
 _UNCHANGED = 0.25
 # In shares of the crop: how far it may lie from its best place, and how near its edge a subject is comfortable.
@@ -118,6 +120,10 @@ class Clip:
         scores, corners = np.array([self._keys[at].scores for at in keyed]), self._boxes[:, :2]
         if masked:
             must = _bridged(shot, masked, [self._masked[at] for at in masked])
+            # A detector's slip of a frame or two shares no place with the frames around it.
+            usual = median_filter(must, (_STRAY_WINDOW, 1), mode="nearest")
+            stray = ((must[:, :2] > usual[:, 2:]) | (must[:, 2:] < usual[:, :2])).any(axis=1)
+            must[stray] = usual[stray]
             allowed = must[np.array(keyed) - shot.start, None]
             scores -= 20 * (np.abs(corners - corners.clip(allowed[..., :2], allowed[..., 2:])) / self._sides).sum(
                 axis=2

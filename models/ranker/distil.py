@@ -99,6 +99,8 @@ def distil(teacher: TrainedLayers, rows: Rows, validating: bool) -> TrainedLayer
 
     fit(student.to(memory_format=torch.channels_last), loss, STEPS, "fast", decay=0.05, rate=3e-3)
     fold_norms(backbone)
+    # It gives the teacher's cells, so the teacher's layer reads them.
+    student.finder.face = teacher.finder.face
     return student
 
 

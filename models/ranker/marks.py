@@ -21,6 +21,7 @@ MOST_MARKS = 12
 
 SURE, UNSURE = 1, 0
 _FACE, _HEAD, _PERSON = (4 + QUERIES.index(name) for name in ("human face", "human head", "person"))
+_CLEAR_FACE = 0.2
 _LEAST_SIDES = (0.03, 0.1)
 _FACE_TO_HEAD = np.array([-0.04, -0.2, 0.02, -0.03])
 # At our reduced input, OWL-ViT's boxes lie this much too far right and down.
@@ -74,6 +75,15 @@ def read_marks(work: Path) -> dict[str, Marks]:
         name: _marks(np.reshape(rows, (-1, 4 + len(QUERIES))), others.get(name), name in generated)
         for name, rows in json.loads((work / DETECTIONS).read_bytes()).items()
     }
+
+
+def read_faces(work: Path) -> dict[str, Edges]:
+    """Those heads that show a person's face."""
+    found = {}
+    for name, listed in json.loads((work / DETECTIONS).read_bytes()).items():
+        rows = np.reshape(listed, (-1, 4 + len(QUERIES)))
+        found[name] = _likely(rows, rows[:, _FACE], _CLEAR_FACE, _CLEAR_FACE)[:, :4]
+    return found
 
 
 def _marks(rows: Edges, other_heads: list[list[int]] | None, generated: bool) -> Marks:

@@ -9,6 +9,7 @@ from cropper_core.scorers.finder import Finder
 from cropper_core.scorers.network import CompositionNet
 from cropper_core.scorers.ranker import TrainedLayers
 
+from .faces import fit_faces
 from .fitting import fit, parser_for, save, validate, weights_path
 from .losses import (
     CHOICE_COLUMNS,
@@ -19,7 +20,7 @@ from .losses import (
     imitation_loss,
     rating_loss,
 )
-from .rows import Rows, load_rows
+from .rows import Rows, labelled_views, load_rows
 
 TEACHERS, TEACHER_SHAPE = 4, (64, 12, 96)
 TEACHER_STEPS, STUDENT_STEPS, FINDER_STEPS = 2400, 3000, 3000
@@ -75,6 +76,7 @@ def main() -> None:
     layers = TrainedLayers("best")
     rows, layers.reduction = load_rows(options.data, options.work, options.fonts)
     fit_finder(layers.finder, rows, options.validate)
+    fit_faces(layers.finder.face, rows, labelled_views(options.data), options.work, options.validate)
     teachers = [fit_teacher(rows, options.validate, seed) for seed in range(TEACHERS)]
     fit_student(layers.composition, teachers, rows, options.validate)
     save(layers, path := weights_path("best", options.work, options.validate))
