@@ -39,19 +39,25 @@ def seconds(run: Callable[[], object], times: int = 1) -> float:
 
 
 def peak_of(process: int | str) -> float:
-    match = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process}/status").read_text())
-    return int(match[1]) / 2**20 if match else np.nan
+    return _peak_in(Path(f"/proc/{process}/status").read_text())
+
+
+def _peak_in(status: str) -> float:
+    return int(re.findall(r"VmHWM:\s+(\d+)", status)[-1]) / 2**20
 
 
 def child(*arguments: object) -> tuple[float, float, str]:
     """A new process's time, its peak of memory in GB, and what it printed."""
-    start, command = perf_counter(), [sys.executable, "-m", *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
-        output = process.stdout.read() if process.stdout else ""
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{command} failed")
-    return perf_counter() - start, usage.ru_maxrss / 2**20, output
+    # The system's own count would include the memory of this process, which the new one starts as a copy of.
+    program = (
+        "import atexit, runpy, sys; atexit.register(lambda: print(open('/proc/self/status').read(), file=sys.stderr));"
+        "runpy.run_module(sys.argv.pop(1), run_name='__main__')"
+    )
+    start = perf_counter()
+    result = subprocess.run(
+        [sys.executable, "-c", program, *map(str, arguments)], capture_output=True, text=True, check=True
+    )
+    return perf_counter() - start, _peak_in(result.stderr), result.stdout
 
 
 def in_python(feature: Feature, base: Path, size: str, batch: int) -> list[float]:

@@ -71,6 +71,10 @@ def video(pictures: Pictures, engines: Sequence[str]) -> None:
                 [100.0 * (not cuts_head(np.array(x.edges), y)) for x, y in zip(boxes, heads, strict=True)]
             )
     show("Frames with the head in, %", held)
+    show(
+        "Clips with the head in on 98% of frames, %",
+        {name: [[100.0 * (np.mean(x) >= 98)] for x in held[name]] for name in held},
+    )
     show("Movement in a still scene with noise, px", moved, 2)
     show("Frames a second at 1080p", rates, 0)
 

@@ -31,7 +31,9 @@ def _tidy(text: str) -> str:
 
 def tag_of(label: str) -> str:
     """`label` as part of a file's name: 16:9 gives 16x9."""
-    tag = re.sub(r"(?<=\d)\s*[:∶/x×*]\s*(?=\d)", "x", re.sub(r"(?<=\d),(?=\d)", ".", label))
+    tag = re.sub(
+        r"(?<=\d)\s*[:∶/x×*]\s*(?=\d)", "x", re.sub(r"(?<=\d),(?=\d)", ".", unicodedata.normalize("NFC", label))
+    )
     return re.sub(r"[^\w.-]+", "_", tag).strip("._-")[:_LONGEST_TAG] or "crop"
 
 

@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 from .geometry import Edges, Size, areas_of, around, frame, overlap, sides_of, to_pixels
 
 _NO_ONE = 2.5
-"""The penalty for holding nothing of any main head."""
+"""The penalty for losing the whole of every main head."""
+# Holding not even this share of one costs more than any slicing, or a crop would flee from a head that can't fit.
+_SIGHT, _NO_SIGHT = 0.25, 4.0
 _SURE, _CERTAIN = 0.6, 0.85
 # Things of this share of the largest one's size count the same, or hair would decide between two people.
 _ALIKE = 0.85
@@ -106,7 +108,13 @@ class Things:
         harm = np.minimum(np.minimum(lost / full_cut, 1 + lost), omission + 2 * kept / full_cut) @ penalty
         # The first regions are the heads or, with none, the torsos. Part of one is better than none at all.
         leading = self._leading
-        return harm + _NO_ONE * (leading.max(initial=0) - (kept[:, : len(leading)] * leading).max(axis=1, initial=0))
+        held = kept[:, : len(leading)]
+        for penalty, shares, weights in (
+            (_NO_ONE, held, leading),
+            (_NO_SIGHT, np.minimum(held / _SIGHT, 1), leading**3),
+        ):
+            harm += penalty * (weights.max(initial=0) - (shares * weights).max(axis=1, initial=0))
+        return harm
 
     @cached_property
     def _leading(self) -> NDArray[Any]:
@@ -116,7 +124,9 @@ class Things:
     @cached_property
     def _regions(self) -> tuple[NDArray[np.float32], ...]:
         heads, figures, texts = self.heads, self.figures, self.texts
-        groups = [(heads.boxes, heads, rule, heads.standing(_SMALL_HEAD)) for rule in (_HEAD, _HAIR) if len(heads.boxes)]
+        groups = [
+            (heads.boxes, heads, rule, heads.standing(_SMALL_HEAD)) for rule in (_HEAD, _HAIR) if len(heads.boxes)
+        ]
         if len(figures.boxes):
             groups.append((figures.boxes, figures, _TORSO, figures.standing(_SMALL_FIGURE)))
         for margin in _WORD_MARGINS if len(texts.boxes) else ():

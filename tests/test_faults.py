@@ -59,7 +59,9 @@ def test_a_full_disk_stops_a_batch_and_leaves_no_part_of_a_file(command, tmp_pat
     fill_disk(1)
     status, _, err = command("crop", SAMPLES, "--engine", "fast")
     assert (
-        status == 1 and err.count("No space left") == 1 and [Path(name).suffix for name in contents(tmp_path / "cropped")] == [".webp"]
+        status == 1
+        and err.count("No space left") == 1
+        and [Path(name).suffix for name in contents(tmp_path / "cropped")] == [".webp"]
     )
     fill_disk(99)
     assert command("crop", SAMPLES, "--engine", "fast")[0] == 0 and len(contents(tmp_path / "cropped")) == 3

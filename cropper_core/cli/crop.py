@@ -22,7 +22,7 @@ from ..method.pictures import trace_records
 from ..parsing import parse_size, tag_of
 from ..pipeline import require_top
 from ..results import Crops
-from ..viewing import View, viewed
+from ..viewing import View
 from . import ExactSize, method_options
 from .batch import ONE_IMAGE_ERRORS, Batch, out_folder, say
 

@@ -91,11 +91,13 @@ def _row(line: int, record: Any) -> Row:
     columns = _box_columns(fields) or _EDGES[0]
     numbers = np.array([_number(name, fields[name]) for name in columns])
     image = next(filter(None, map(fields.get, _IMAGE_COLUMNS)), None)
+    if not isinstance(image, str):
+        raise InputError("it names no image.")
     ratio, size = parse_format(fields.get("ratio") or None)
     if numbers.max() > 1 and any(re.fullmatch(r"1[.,]000", str(fields[name]).strip()) for name in columns):
         raise InputError("1.000 may be a thousand or one. Write whole pixels, like 1000.")
     edges = numbers if columns in _EDGES else placed(numbers[:2], numbers[2:])
-    return Row(line, image.strip().replace("\\", "/"), edges, size[0] / size[1] if size else ratio)  # type: ignore[union-attr]
+    return Row(line, image.strip().replace("\\", "/"), edges, size[0] / size[1] if size else ratio)
 
 
 def _number(name: str, value: Any) -> float:

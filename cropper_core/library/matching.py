@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+import scipy
 import torch
 from numpy.typing import NDArray
 from PIL import Image
-from scipy import ndimage, optimize, signal
 
 from ..errors import InputError
 from ..geometry import Edges, distinct_best, frame, largest_sides, placed, sides_of, to_pixels
@@ -47,7 +47,7 @@ def _at_most(picture: Image.Image, side: int) -> Image.Image:
 def _detail(picture: Image.Image) -> NDArray[Any]:
     """Less its broad shading, which any two skies have in common, and which a change of exposure alters."""
     levels = np.asarray(picture, dtype=np.float64)
-    return levels - ndimage.uniform_filter(levels, 7)
+    return levels - scipy.ndimage.uniform_filter(levels, 7)
 
 
 def _match(original: Image.Image, copy: Image.Image, box: Edges) -> float:
@@ -68,7 +68,7 @@ def _coarse_matches(original: Image.Image, copy: Image.Image) -> Edges:
         template = _detail(source.resize((width, height), Image.Resampling.BILINEAR))
         rows = energies[height:] - energies[:-height]
         energy = (rows[:, width:] - rows[:, :-width] + width * height) * ((template**2).sum() + 1e-9)
-        correlation = signal.fftconvolve(plane, template[::-1, ::-1], "valid") / np.sqrt(energy)
+        correlation = scipy.signal.fftconvolve(plane, template[::-1, ::-1], "valid") / np.sqrt(energy)
         top, left = np.unravel_index(correlation.argmax(), correlation.shape)
         boxes.append(placed(np.array([left, top]), np.array([width, height])))
         # A small template matches by chance more easily.
@@ -80,5 +80,7 @@ def _coarse_matches(original: Image.Image, copy: Image.Image) -> Edges:
 def _refined(original: Image.Image, copy: Image.Image, box: Edges, side: int) -> Edges:
     small, step = _at_most(copy, side), sides_of(box).max() / side
     options = {"initial_simplex": box + np.vstack([np.zeros(4), step * np.diag([1, 1, -1, -1])]), "maxfev": 120}
-    found = optimize.minimize(lambda edges: -_match(original, small, edges), box, method="Nelder-Mead", options=options)
+    found = scipy.optimize.minimize(
+        lambda edges: -_match(original, small, edges), box, method="Nelder-Mead", options=options
+    )
     return np.clip(found.x, 0, frame(original.size))

@@ -27,6 +27,7 @@ LEAST_AREA_SHARE = 0.2
 
 # Distances are shares of the image, so that the crop doesn't depend on the resolution.
 _SCALES = np.array([1.0, 0.9, 0.8, 0.68, 0.56, LEAST_AREA_SHARE**0.5])[:, None]
+_BRIEF_SCALES = np.array([1.0, 0.86, 0.7])[:, None]
 _STRIDE = 0.15
 _MOST_POSITIONS = 48
 _FREE_STEPS, _RATIO_STEPS = (0.05, 0.025, 0.0125), (0.05, 0.02)
@@ -41,9 +42,9 @@ _SHIFTS_AND_ZOOMS = np.array(list(product((-1, 0, 1), repeat=3)))
 
 
 def dense_search(space: CropSpace, rounds: Sequence[Round], brief: bool = False) -> Edges | None:
-    """A `brief` search follows only the best box, and leaves out the smallest boxes and the finest step."""
+    """A `brief` search follows only the best box, and tries fewer sizes and steps."""
     if not rounds:
-        return grid(space.image_size, space.ratio, _SCALES[:-2] if brief else _SCALES)
+        return grid(space.image_size, space.ratio, _BRIEF_SCALES if brief else _SCALES)
     steps = _FREE_STEPS if space.ratio is None else _RATIO_STEPS
     if len(rounds) > len(steps) - brief:
         return None

@@ -7,9 +7,9 @@ from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 import torch
 from numpy.typing import NDArray
-from scipy import ndimage
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -80,7 +80,9 @@ class Finder(nn.Module):
         centres = self.centres + self.scales * found[..., 1:3]
         reach = self.scales * found[..., 3:].clamp(max=3).exp()
         text = functional.pixel_shuffle(planes[:, 10:], 3)[:, 0]
-        return Sightings(found[..., 0] - 4, torch.cat([centres - reach, centres + reach], dim=3), text - 4, self.face(cells)[..., 0])
+        return Sightings(
+            found[..., 0] - 4, torch.cat([centres - reach, centres + reach], dim=3), text - 4, self.face(cells)[..., 0]
+        )
 
 
 def things_in(sightings: Sightings, cells: Tensor) -> list[Things]:
@@ -118,9 +120,9 @@ def _merged(confidence: NDArray[Any], boxes: Edges, same_iou: float) -> Found:
 def _texts(likelihood: NDArray[Any]) -> Found:
     if likelihood.max() < _SURE_TEXT:
         return Found()
-    labels = ndimage.label(likelihood >= _LEAST_TEXT)[0]
+    labels = scipy.ndimage.label(likelihood >= _LEAST_TEXT)[0]
     boxes, peaks = [], []
-    for number, (rows, columns) in enumerate(ndimage.find_objects(labels), start=1):
+    for number, (rows, columns) in enumerate(scipy.ndimage.find_objects(labels), start=1):
         own = likelihood[rows, columns][labels[rows, columns] == number]
         if own.max() >= _SURE_TEXT and own.sum() >= _LEAST_TEXT_MASS:
             boxes.append([columns.start, rows.start, columns.stop, rows.stop])
@@ -133,7 +135,7 @@ def _main_object(cells: Tensor) -> Edges | None:
     planes = functional.normalize(cells[:, :REDUCED], dim=1).view(GRID, GRID, -1)
     border = torch.cat([planes[0], planes[1:, 0], planes[1:, -1]])
     likeness = (planes @ border.T).topk(3).values.mean(dim=2)
-    labels = ndimage.label(likeness.cpu().numpy() < _LIKE_THE_BORDER)[0].ravel()
+    labels = scipy.ndimage.label(likeness.cpu().numpy() < _LIKE_THE_BORDER)[0].ravel()
     counts = np.bincount(labels, labels > 0)
     if counts.max() < _LEAST_OBJECT_CELLS:
         return None

@@ -5,15 +5,15 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import sparse
-from scipy.ndimage import maximum_filter1d
-from scipy.optimize import linprog
 
 Positions = NDArray[Any]
 
 # What it costs to move by a whole crop, on the scale of scores. It keeps the camera from darting between subjects.
 _SWITCH = 1.5
+# A move of more than this between key frames is to another subject, and costs this much more.
+_FOLLOWING, _LEAP = 0.6, 4.0
 # The costs of a path, for each frame and each crop's width: of missing a range, of moving, and of changing speed.
 _MUST, _SHOULD, _MOVING, _ACCELERATING, _JERKING = 60.0, 1.0, 1.0, 10.0, 30.0
 # Further than this many frames from any need to move, moving costs this much more. Otherwise the camera would creep.
@@ -35,7 +35,8 @@ class Ranges(NamedTuple):
 
 def follow(scores: NDArray[Any], positions: Positions) -> list[int]:
     """For scores of [key frames, positions], the position in each that gives the most, less the cost of moving."""
-    moves = _SWITCH * np.abs(positions[:, None] - positions).sum(axis=2)
+    distances = np.abs(positions[:, None] - positions).sum(axis=2)
+    moves = _SWITCH * distances + _LEAP * (distances > _FOLLOWING)
     total, came_from = scores[0], []
     for row in scores[1:]:
         options = total - moves
@@ -84,24 +85,24 @@ def _forced_moves(ranges: Ranges) -> NDArray[np.uint8]:
 
 def _solved(ranges: Ranges, limit: float, fixed: Positions) -> Positions:
     count = len(ranges.best)
-    same = difference = sparse.identity(count, format="csr")
+    same = difference = scipy.sparse.identity(count, format="csr")
     terms: list[tuple[Any, Positions, Positions, Any]] = [
         (same, ranges.must_low, ranges.must_high, _MUST),
         (same, ranges.should_low, ranges.should_high, _SHOULD),
         (same, ranges.best, ranges.best, _CENTRING / count),
     ]
-    moving = _MOVING * np.where(maximum_filter1d(_forced_moves(ranges), 2 * _LEAD + 1)[1:], 1, _NEEDLESS)
+    moving = _MOVING * np.where(scipy.ndimage.maximum_filter1d(_forced_moves(ranges), 2 * _LEAD + 1)[1:], 1, _NEEDLESS)
     for cost in (moving, _ACCELERATING, _JERKING)[: count - 1]:
         difference = difference[1:] - difference[:-1]
         rest = np.zeros(difference.shape[0])
         terms.append((difference, rest, rest, cost))
     # Each row of each term has a variable for how far it lies outside its range.
     matrices, lows, highs, costs = zip(*terms, strict=True)
-    rows = sparse.vstack(matrices)
-    excess = -sparse.identity(rows.shape[0])
-    solution = linprog(
+    rows = scipy.sparse.vstack(matrices)
+    excess = -scipy.sparse.identity(rows.shape[0])
+    solution = scipy.optimize.linprog(
         np.concatenate([np.zeros(count), *(cost * np.ones(len(low)) for cost, low in zip(costs, lows, strict=True))]),
-        sparse.bmat([[rows, excess], [-rows, excess]]),
+        scipy.sparse.bmat([[rows, excess], [-rows, excess]]),
         np.concatenate([*highs, -np.concatenate(lows)]),
         bounds=[*zip(fixed, fixed, strict=True), *[(0, limit)] * (count - len(fixed)), *[(0, None)] * rows.shape[0]],
     )

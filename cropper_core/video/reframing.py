@@ -9,10 +9,10 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 import torch
 from numpy.typing import NDArray
 from PIL import Image
-from scipy.ndimage import median_filter
 
 from ..concurrency import checkpoint
 from ..constraints import Constraints, require_range
@@ -34,6 +34,8 @@ MAX_FRAMES = 200_000
 
 _KEY_STRIDE = 6
 _STRAY_WINDOW = 5
+# No one key frame counts for more, so that a head which is missed once doesn't send the camera away.
+_MOST_REGRET = 3.0
 # A frame that has changed by no more than this anywhere gets no new look, so noise can't move the camera.
 _UNCHANGED = 0.25
 # In shares of the crop: how far it may lie from its best place, and how near its edge a subject is comfortable.
@@ -118,10 +120,11 @@ class Clip:
         """Between key frames, and across frames with no mask, the ranges move evenly."""
         keyed, masked = ([at for at in shot if at in known] for known in (self._keys, self._masked))
         scores, corners = np.array([self._keys[at].scores for at in keyed]), self._boxes[:, :2]
+        scores = np.maximum(scores - scores.max(axis=1, keepdims=True), -_MOST_REGRET)
         if masked:
             must = _bridged(shot, masked, [self._masked[at] for at in masked])
             # A detector's slip of a frame or two shares no place with the frames around it.
-            usual = median_filter(must, (_STRAY_WINDOW, 1), mode="nearest")
+            usual = scipy.ndimage.median_filter(must, (_STRAY_WINDOW, 1), mode="nearest")
             stray = ((must[:, :2] > usual[:, 2:]) | (must[:, 2:] < usual[:, :2])).any(axis=1)
             must[stray] = usual[stray]
             allowed = must[np.array(keyed) - shot.start, None]

@@ -46,7 +46,9 @@ class Rows:
 
     def draw(self, weights: Tensor, count: int, names: Iterable[str], dropout: float = 0.0) -> Batch:
         picks = torch.multinomial(weights, count, replacement=True).tolist()
-        batch = {name: torch.stack([self.columns[name][at] for at in picks]).float() for name in ("cells", "aspect", *names)}
+        batch = {
+            name: torch.stack([self.columns[name][at] for at in picks]).float() for name in ("cells", "aspect", *names)
+        }
         if dropout:
             cells = batch["cells"]
             cells *= torch.nn.functional.dropout(torch.ones_like(cells[:, :1]), dropout)

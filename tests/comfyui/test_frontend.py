@@ -30,7 +30,11 @@ def frontend(browser):
 def saved_by(frontend, history):
     assert history["status"]["status_str"] == "success"
     images = [image for output in history["outputs"].values() for image in output.get("images", [])]
-    return [Image.open(frontend.comfy.base / "output" / x["subfolder"] / x["filename"]) for x in images if x["type"] == "output"]
+    return [
+        Image.open(frontend.comfy.base / "output" / x["subfolder"] / x["filename"])
+        for x in images
+        if x["type"] == "output"
+    ]
 
 
 def twin(name):
