@@ -109,11 +109,11 @@ class Things:
         # The first regions are the heads or, with none, the torsos. Part of one is better than none at all.
         leading = self._leading
         held = kept[:, : len(leading)]
-        for penalty, shares, weights in (
+        for cost, shares, weights in (
             (_NO_ONE, held, leading),
             (_NO_SIGHT, np.minimum(held / _SIGHT, 1), leading**3),
         ):
-            harm += penalty * (weights.max(initial=0) - (shares * weights).max(axis=1, initial=0))
+            harm += cost * (weights.max(initial=0) - (shares * weights).max(axis=1, initial=0))
         return harm
 
     @cached_property
