@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -25,7 +25,7 @@ from ..masks import MaskLike
 from ..parsing import RatioLike, SizeLike
 from ..proposers.dense import lattice
 from ..sizes import RatioSizes
-from ..space import NO_HEADS, crop_space
+from ..space import crop_space
 from ..viewing import View, viewed
 from . import camera, shots
 from .files import read_frames
@@ -146,12 +146,12 @@ class Clip:
     def _holding(self, box: Edges, heads: Edges) -> Edges:
         """The range of corners that hold the heads that `box` holds, the most prominent first."""
         low, high = np.zeros(2), self._slack.astype(np.float64)
-        for head in heads[overlap(heads, box) > areas_of(heads) / 2][::-1] if len(heads) else NO_HEADS:
+        for head in heads[overlap(heads, box) > areas_of(heads) / 2][::-1]:
             room = np.maximum(self._sides - sides_of(head), 0) / 2
             centred = centres_of(head) - self._sides / 2
             own = np.clip([centred - room, centred + room], 0, self._slack)
             low, high = low.clip(*own), high.clip(*own)
-        return placed(low, high - low)
+        return np.concatenate([low, high])
 
 
 def _bridged(shot: range, known: Sequence[int], values: Any) -> NDArray[Any]:
@@ -174,12 +174,11 @@ class Reframer:
         self,
         frames: Iterable[ImageLike],
         masks: Sequence[MaskLike | None] = (None,),
-        poll: Callable[[], None] = checkpoint,
     ) -> list[Box]:
         """`masks` has one entry for all the frames, or one for each."""
         clip, count = None, 0
         for count, frame in enumerate(frames, start=1):
-            poll()
+            checkpoint()
             if count > MAX_FRAMES:
                 raise InputError(f"The clip is over the limit of {MAX_FRAMES} frames. Split it.")
             if len(masks) != 1 and count > len(masks):
