@@ -25,6 +25,7 @@ from typing import Any
 from uuid import uuid4
 
 import numpy as np
+import torch
 from PIL import Image
 
 from .features import Feature, features
@@ -32,6 +33,7 @@ from .features import Feature, features
 SIZES = {"512 px": (512, 512), "24 MP": (6000, 4000)}
 # As floats, 64 images of 24 megapixels are 18 GB.
 _MOST_NODE_PIXELS = 200_000_000
+_REPEATS = 3
 
 
 def seconds(run: Callable[[], object], times: int = 1) -> float:
@@ -60,12 +62,23 @@ def child(*arguments: object) -> tuple[float, float, str]:
     return perf_counter() - start, _peak_in(result.stderr), result.stdout
 
 
-def in_python(feature: Feature, base: Path, size: str, batch: int) -> list[float]:
+def in_python(feature: Feature, base: Path, size: str, batch: int) -> list[list[float]]:
+    """For an array, and then for the floats that a node is given."""
     one, many = (base / "input" / size / name for name in ("one", "many"))
-    image = np.array(Image.open(one / "0.jpg"))
-    cold = seconds(lambda: feature.python([image], one))
-    warm = seconds(lambda: feature.python([image], one), 3)
-    return [cold, warm, seconds(lambda: feature.python([image] * batch, many)) / batch, peak_of("self")]
+
+    def times(image: Any, count: int) -> list[float]:
+        warm = seconds(lambda: feature.python([image], one), _REPEATS)
+        return [warm, seconds(lambda: feature.python([image] * count, many)) / count, peak_of("self")]
+
+    array = np.array(Image.open(one / "0.jpg"))
+    rows = [[seconds(lambda: feature.python([array], one)), *times(array, batch)]]
+    if "buckets" not in feature.inputs:
+        rows.append([np.nan, *times(torch.from_numpy(array) / 255, floats_at_once(size, batch))])
+    return rows
+
+
+def floats_at_once(size: str, batch: int) -> int:
+    return min(batch, _MOST_NODE_PIXELS // int(np.prod(SIZES[size])))
 
 
 def as_command(feature: Feature, base: Path, size: str, batch: int) -> list[float]:
@@ -77,6 +90,10 @@ def as_command(feature: Feature, base: Path, size: str, batch: int) -> list[floa
 
 
 def as_node(server: Any, feature: Feature, size: str, batch: int) -> list[float]:
+    def duration(graph: dict[str, Any]) -> float:
+        times = {event: at["timestamp"] for event, at in server.finished(server.queue(graph))["status"]["messages"]}
+        return (times["execution_success"] - times["execution_start"]) / 1000
+
     def run(count: int) -> float:
         """Loading and batching the image stay in ComfyUI's cache, and the node gets a new id and runs afresh."""
         graph: dict[str, Any] = {
@@ -96,13 +113,13 @@ def as_node(server: Any, feature: Feature, size: str, batch: int) -> list[float]
         name, inputs = uuid4().hex, feature.inputs | (folders if "buckets" in feature.inputs else {})
         graph |= {name: {"class_type": feature.node, "inputs": inputs}}
         graph["size"]["inputs"]["image"] = [name, 0]
-        times = {
-            event: facts["timestamp"] for event, facts in server.finished(server.queue(graph))["status"]["messages"]
-        }
-        return (times["execution_success"] - times["execution_start"]) / 1000
+        # An idle run, in which the last two nodes alone run afresh, shows what ComfyUI itself takes.
+        busy = duration(graph)
+        graph[name + "idle"], graph["end"]["inputs"]["source"] = graph.pop("size"), [name + "idle", 0]
+        return busy - duration(graph)
 
-    count = min(batch, _MOST_NODE_PIXELS // int(np.prod(SIZES[size]))) if "buckets" not in feature.inputs else batch
-    return [run(1), median(run(1) for _ in range(3)), run(count) / count, peak_of(server.process)]
+    count = batch if "buckets" in feature.inputs else floats_at_once(size, batch)
+    return [run(1), median(run(1) for _ in range(_REPEATS)), run(count) / count, peak_of(server.process)]
 
 
 def prepare(base: Path, photo: Image.Image, batch: int) -> None:
@@ -142,7 +159,8 @@ def measure(options: Namespace, base: Path) -> None:
             for name in options.only:
                 feature = features(base / "models/cropper/libraries/mine")[name]
                 own = child("benchmarks.interfaces", base, "--batch", options.batch, "--child", name, size)[2]
-                rows = {"Python": json.loads(own), "Command": as_command(feature, base, size, options.batch)}
+                rows = dict(zip(("Python", "Python, floats"), json.loads(own), strict=False))
+                rows["Command"] = as_command(feature, base, size, options.batch)
                 shutil.rmtree(base / "custom_nodes", ignore_errors=True)
                 with import_module("comfy_server").start_comfyui(base) as server:
                     rows["Node"] = as_node(server, feature, size, options.batch)

@@ -51,9 +51,16 @@ def apply_crop(image: ImageLike, crop: Crop) -> ImageLike:
         indexed = picture.mode in ("1", "P", "PA", "La", "I;16B") or "transparency" in picture.info
         return (plain(picture) if indexed else picture).resize(size, Image.Resampling.LANCZOS)
     pixels = as_pixels(image)
+    cut = cut_out(pixels, crop)
+    shared = cut.untyped_storage().data_ptr() == pixels.untyped_storage().data_ptr()
+    return laid_out_as(image, cut.clone() if shared else cut)
+
+
+def cut_out(pixels: torch.Tensor, crop: Crop) -> torch.Tensor:
+    """As `apply_crop`, for [height, width, channels]. Unless it is resized, it shares their memory."""
     box, size = _plan(crop, size_of(pixels))
     pixels = under(pixels, np.array(box.edges))
-    return laid_out_as(image, pixels.clone() if size is None else _resized(pixels, size))
+    return pixels if size is None else _resized(pixels, size)
 
 
 def size_for(box: Box, width: int, height: int) -> Size | None:

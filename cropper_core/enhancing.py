@@ -18,7 +18,7 @@ from .colour.steps import Edit, EditLike, parse_edit, scaled
 from .constraints import require_range
 from .engines import METHOD_OPTIONS, NO_VLM, given_options, method_parts
 from .errors import InputError
-from .images import ImageLike, as_pixels, small_copy, upright
+from .images import ImageLike, as_pixels, at_most, glance, size_of, to_pil, upright
 from .library.folder import Library
 from .loading import Device, Models
 from .method.colour import EditRound, ask_for_edit
@@ -54,12 +54,12 @@ class Plan:
     def _means(self) -> list[float]:
         return edited_sample(self.sample, self.steps)[1]
 
-    def apply(self, image: ImageLike) -> Any:
-        """In the type that `image` came in. A path gives PIL."""
-        return with_pixels(image, lambda pixels: edited(pixels, self.steps, self._means))
+    def apply(self, image: ImageLike, into: torch.Tensor | None = None) -> Any:
+        """In the type that `image` came in. A path gives PIL. `into` saves a copy of a tensor."""
+        return with_pixels(image, lambda pixels: edited(pixels, self.steps, self._means, into))
 
     def preview(self, pixels: torch.Tensor) -> Image.Image:
-        before = small_copy(pixels, _PREVIEW_SIDE)
+        before = to_pil(glance(pixels, at_most(size_of(pixels), _PREVIEW_SIDE), rows_each=1))
         return tiled([(before, "Before"), (self.apply(before), "After")], before.size, 2)
 
 

@@ -85,9 +85,12 @@ def around(boxes: Edges) -> Edges:
 
 def overlap(first: Edges, second: Edges) -> NDArray[Any]:
     """Area in common. The leading dimensions broadcast, here and in `iou`."""
-    start = np.maximum(first[..., :2], second[..., :2])
-    shared = np.maximum(np.minimum(first[..., 2:], second[..., 2:]) - start, 0)
-    return shared[..., 0] * shared[..., 1]
+    # An axis at a time: numpy is slow on rows of two.
+    across, down = (
+        np.minimum(first[..., axis + 2], second[..., axis + 2]) - np.maximum(first[..., axis], second[..., axis])
+        for axis in (0, 1)
+    )
+    return np.maximum(across, 0) * np.maximum(down, 0)
 
 
 def iou(first: Edges, second: Edges) -> NDArray[Any]:

@@ -196,7 +196,7 @@ def thumbnail(pixels: torch.Tensor, size: Size) -> torch.Tensor:
     if has_alpha(pixels):
         strips = pixels.split(max(1, STRIP_PIXELS // pixels.shape[1]))
         pixels = torch.cat([resampled(_flattened(strip), (size[0], len(strip))) for strip in strips])
-    small = resampled(pixels, size)
+    small = as_floats(pixels) if size == size_of(pixels) else resampled(pixels, size)
     if pixels.dtype != torch.uint8:
         low, high = map(float, small.aminmax())
         if not np.isfinite(low + high):
@@ -205,6 +205,13 @@ def thumbnail(pixels: torch.Tensor, size: Size) -> torch.Tensor:
             raise InputError(f"The image's values run from {low:.3g} to {high:.3g}: give floats from 0 to 1, or uint8.")
         small = small.clamp(0, 1)
     return small.expand(-1, -1, 3)
+
+
+def glance(pixels: torch.Tensor, size: Size, rows_each: int = 3) -> torch.Tensor:
+    """A `thumbnail` from only some rows of a large picture: at least `rows_each` for each row of its own."""
+    # Columns are all averaged and the stride is odd, so dithering keeps its tone.
+    stride = max(1, (len(pixels) // (rows_each * size[1]) - 1) | 1)
+    return thumbnail(pixels[(len(pixels) - 1) % stride // 2 :: stride], size)
 
 
 def _flattened(pixels: torch.Tensor) -> torch.Tensor:
@@ -217,9 +224,12 @@ def to_pil(floats: torch.Tensor) -> Image.Image:
 
 def small_copy(pixels: torch.Tensor, side: int) -> Image.Image:
     """What a viewer would see, at most `side` long."""
-    width, height = size_of(pixels)
-    scale = min(1, side / max(width, height))
-    return to_pil(thumbnail(pixels, (max(1, round(width * scale)), max(1, round(height * scale)))))
+    return to_pil(thumbnail(pixels, at_most(size_of(pixels), side)))
+
+
+def at_most(size: Size, side: int) -> Size:
+    scale = min(1, side / max(size))
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
 
 def encoded(picture: Image.Image, kind: str, **options: Any) -> bytes:

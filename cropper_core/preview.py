@@ -3,42 +3,55 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 
+import numpy as np
 import torch
 from PIL import Image, ImageDraw
 
 from .geometry import Box, Size
-from .images import size_of, small_copy
+from .images import as_floats, as_pixels, at_most, glance, size_of, to_pil, under
 
-_BEST, _OTHER, _REFERENCE = "#ffd400", "#ffffff", "#00e5ff"
+_BEST, _OTHER, _REFERENCE = (1.0, 0.83, 0.0), (1.0, 1.0, 1.0), (0.0, 0.9, 1.0)
 _CAPTION, _GAP = 16, 4
-_DIMMED = [round(0.45 * level) for level in range(256)] * 3
+_DIMMING = 0.45
 
 
-def draw_preview(
+def preview_pixels(
     pixels: torch.Tensor, boxes: Sequence[Box], reference: Box | None = None, side: int = 512
-) -> Image.Image:
+) -> torch.Tensor:
     """The image at most `side` long and dimmed outside the first box. Several boxes are numbered by rank."""
-    # Averaging every pixel of a large image would take longer than finding its crop.
-    stride = max(1, max(pixels.shape[:2]) // (2 * side))
-    picture = small_copy(pixels[::stride, ::stride], side)
-    source, size = size_of(pixels), picture.size
-    best = boxes[0].rescaled(source, size).edges
-    preview = picture.point(_DIMMED)
-    preview.paste(picture.crop(best), best)
-    draw = ImageDraw.Draw(preview)
+    source = size_of(pixels)
+    picture = glance(pixels, size := at_most(source, side), rows_each=1).cpu()
+    preview, best = picture * _DIMMING, np.array(boxes[0].rescaled(source, size).edges)
+    under(preview, best).copy_(under(picture, best))
 
-    def outline(box: Box, colour: str, width: int, label: str = "") -> None:
-        left, top, right, bottom = box.rescaled(source, size).edges
-        draw.rectangle((left, top, right - 1, bottom - 1), outline=colour, width=width)
+    def outline(box: Box, colour: tuple[float, ...], width: int, label: str = "") -> None:
+        inside, paint = under(preview, np.array(box.rescaled(source, size).edges)), torch.tensor(colour)
+        inside[:width] = inside[-width:] = inside[:, :width] = inside[:, -width:] = paint
         if label:
-            draw.text((left + 5, top + 3), label, fill=colour, font_size=16, stroke_width=2, stroke_fill="black")
+            tag = _tag(label)[: inside.shape[0], : inside.shape[1]]
+            inside[: tag.shape[0], : tag.shape[1]] = paint * tag
 
     if reference is not None:
         outline(reference, _REFERENCE, 1)
     for rank, box in reversed(list(enumerate(boxes, start=1))):
         outline(box, _BEST if rank == 1 else _OTHER, 2 if rank == 1 else 1, str(rank) if len(boxes) > 1 else "")
     return preview
+
+
+@cache
+def _tag(label: str) -> torch.Tensor:
+    """Dark digits on a light ground."""
+    tag = Image.new("L", (8 + 9 * len(label), 19), "white")
+    ImageDraw.Draw(tag).text((4, -1), label, fill="black", font_size=16)
+    return as_floats(as_pixels(tag))
+
+
+def draw_preview(
+    pixels: torch.Tensor, boxes: Sequence[Box], reference: Box | None = None, side: int = 512
+) -> Image.Image:
+    return to_pil(preview_pixels(pixels, boxes, reference, side))
 
 
 def tiled(tiles: Sequence[tuple[Image.Image, str]], size: Size, columns: int) -> Image.Image:

@@ -10,15 +10,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .geometry import Edges, Size, areas_of, around, frame, overlap, sides_of, to_pixels
+from .geometry import Edges, Size, areas_of, around, centres_of, frame, overlap, sides_of, to_pixels
 
 _NO_ONE = 2.5
 """The penalty for losing the whole of every main head."""
 # Holding not even this share of one costs more than any slicing, or a crop would flee from a head that can't fit.
 _SIGHT, _NO_SIGHT = 0.25, 4.0
+# Of heads that count the same, the one nearest the vertical centre line leads by this much. That outweighs the
+# composition net's preference, which follows how people look.
+_LEAD = 1.0
 _SURE, _CERTAIN = 0.6, 0.85
 # Things of this share of the largest one's size count the same, or hair would decide between two people.
-_ALIKE = 0.85
+_ALIKE = 0.7
 # Beside the largest of its kind, a head or a figure of under this share of its size is part of the background.
 _LEAST_MAIN_SIZE = 0.55
 
@@ -111,6 +114,7 @@ class Things:
         held = kept[:, : len(leading)]
         for cost, shares, weights in (
             (_NO_ONE, held, leading),
+            (_LEAD, held, self._lead),
             (_NO_SIGHT, np.minimum(held / _SIGHT, 1), leading**3),
         ):
             harm += cost * (weights.max(initial=0) - (shares * weights).max(axis=1, initial=0))
@@ -120,6 +124,15 @@ class Things:
     def _leading(self) -> NDArray[Any]:
         found, small = (self.heads, _SMALL_HEAD) if len(self.heads.boxes) else (self.figures, _SMALL_FIGURE)
         return found.certainty**2 * found.standing(small)
+
+    @cached_property
+    def _lead(self) -> NDArray[Any]:
+        """As `_leading`, for one head alone where several could claim the crop, and otherwise for none."""
+        weights, rivals = np.zeros_like(self._leading), np.flatnonzero(self.heads.prominence == 1)
+        if len(rivals) > 1:
+            lead = rivals[np.abs(centres_of(self.heads.boxes[rivals])[:, 0] - 0.5).argmin()]
+            weights[lead] = self._leading[lead]
+        return weights
 
     @cached_property
     def _regions(self) -> tuple[NDArray[np.float32], ...]:

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from comfy_api.latest import io
 
-from ..cropper_core.cutting import apply_crop
+from ..cropper_core.cutting import cut_out
 from ..cropper_core.geometry import Box
 from ..cropper_core.images import size_of
 from ..cropper_core.loading import SCORERS, Scoring
@@ -77,7 +77,7 @@ class AestheticScore(io.ComfyNode):
         every = [(index, crop) for index, entry in ranked for crop in entry.crops]
         host.report(f"Best: {max(crop.score for _, crop in every):.2f} by {name}", "", cls.hidden.unique_id)
         return io.NodeOutput(
-            [apply_crop(images[index], crop)[None] for index, crop in every],
+            [cut_out(images[index], crop)[None] for index, crop in every],
             [crop.score for _, crop in every],
             [index for index, _ in every],
             tuple(entry for _, entry in ranked),

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import torch
 from comfy_api.latest import io
 
-from ..cropper_core.cutting import apply_crop
+from ..cropper_core.cutting import cut_out
 from ..cropper_core.errors import InputError
 from ..cropper_core.pipeline import MAX_TOP
 from . import values
@@ -63,7 +63,7 @@ class ApplyCrop(io.ComfyNode):
             for index, crop in values.crops_for(found, len(targets), place):
                 source, source_mask = targets[index]
                 crop = values.resized_to(crop, to_width, to_height)
-                cut = None if source is None else apply_crop(source, crop)[None]
+                cut = None if source is None else cut_out(source, crop)[None]
                 masks.append(values.cut_mask(source_mask, crop, cut))
                 # An empty list would crash the next node, so a mask alone also comes out as a grey image.
                 images.append(masks[-1][..., None].expand(-1, -1, -1, 3) if cut is None else cut)

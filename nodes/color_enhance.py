@@ -108,7 +108,7 @@ class ColorEnhance(RetriesLostRounds, io.ComfyNode):
         members = list(zip(plans, groups.values(), strict=True))
         results = [torch.empty_like(batch) for batch in image]
         targets, jobs = values.each_image(results), [(own, at) for own, group in members for at in group]
-        host.run_each(lambda job: targets[job[1]].copy_(job[0].apply(images[job[1]])), jobs, quick=True)
+        host.run_each(lambda job: job[0].apply(images[job[1]], targets[job[1]]), jobs, quick=True)
 
         texts, notes = [write_edit(own.steps) for own in plans], "\n".join(x for own in plans for x in own.notes)
         count_lost_round(cls.hidden.unique_id, bool(notes))

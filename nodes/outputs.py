@@ -9,9 +9,9 @@ from typing import Any
 import torch
 from comfy_api.latest import io
 
-from ..cropper_core.cutting import apply_crop
+from ..cropper_core.cutting import cut_out
 from ..cropper_core.masks import MaskLike
-from ..cropper_core.preview import draw_preview
+from ..cropper_core.preview import preview_pixels
 from . import host, values
 from .sockets import CropsSocket
 
@@ -53,9 +53,9 @@ def crop_values(
     images, masks, previews = [], [], []
     for entry, (pixels, mask) in zip(found, sources, strict=True):
         for crop in entry.crops:
-            images.append(apply_crop(pixels, crop)[None])
+            images.append(cut_out(pixels, crop)[None])
             masks.append(values.cut_mask(mask, crop, images[-1]))
-        previews.append(values.as_image(draw_preview(pixels, [crop.box for crop in entry.crops])))
+        previews.append(preview_pixels(pixels, [crop.box for crop in entry.crops])[None])
     count_lost_round(node_id, any(turn.proposal.failure for entry in found for turn in entry.crops.trace))
     every, notes = [crop for entry in found for crop in entry.crops], values.describe_notes(found)
     host.report(values.summarise(every), notes, node_id, values.usage_of(found))

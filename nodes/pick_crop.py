@@ -8,7 +8,7 @@ from dataclasses import replace
 import torch
 from comfy_api.latest import io
 
-from ..cropper_core.cutting import apply_crop
+from ..cropper_core.cutting import cut_out
 from ..cropper_core.images import encoded, size_of
 from ..cropper_core.results import Crops
 from . import host, stages, values
@@ -55,7 +55,7 @@ class PickCrop(io.ComfyNode):
             # A program doesn't know the keys, so it can give an image's place instead.
             start = pickable.crop(chosen.get(str(place)))
             crop = pickable.crop(chosen[pickable.key]) if pickable.key in chosen else start
-            images.append(apply_crop(pixels, crop)[None])
+            images.append(cut_out(pixels, crop)[None])
             boxes.append(crop.box.rescaled(crop.source_size, size_of(pixels))._asdict())
             by_hand = entry.chosen or pickable.key in chosen or str(place) in chosen
             picked.append(replace(entry, crops=Crops([crop], entry.crops.trace), chosen=by_hand))

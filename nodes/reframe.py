@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from comfy_api.latest import io
 
-from ..cropper_core.cutting import apply_crop
+from ..cropper_core.cutting import cut_out
 from ..cropper_core.engines import keyless_engine
 from ..cropper_core.images import size_of
 from ..cropper_core.library.folder import Library
@@ -68,7 +68,7 @@ class ReframeVideo(io.ComfyNode):
         clip, subjects = values.each_image(frames), values.subjects(mask, subject_boxes)
         boxes = reframer.boxes(host.counted(clip), [values.subject_of(subject) for subject in subjects])
         crops = [Crop(box, 0.0, size_of(clip[0]), wanted.size) for box in boxes]
-        cut = values.stacked(map(apply_crop, clip, crops), len(clip))
+        cut = values.stacked(map(cut_out, clip, crops), len(clip))
         pairs = values.paired(mask=subjects, frames=crops)
         if mask is None:
             masks = values.blank_masks(*cut.shape[:3])

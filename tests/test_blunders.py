@@ -29,6 +29,18 @@ def test_two_people_are_both_kept_if_they_fit_and_otherwise_one_is_kept_whole(st
 
 
 @each_engine
+@pytest.mark.parametrize("darker", [0, 1])
+@pytest.mark.parametrize("nearer", [0, 1])
+def test_of_two_like_people_the_one_nearer_the_middle_is_kept_however_light_they_are(street, engine, darker, nearer):
+    pair = [np.array(street.crop((110, 0, 290, 200))) for _ in range(2)]
+    pair[darker] = (255 * (pair[darker] / 255) ** 1.7).astype(np.uint8)
+    filler = np.full((200, 90, 3), 110, np.uint8)
+    picture = np.hstack([*pair, filler] if nearer else [filler, *pair])
+    head = Box(*STREET_HEAD)
+    assert holds(crop(picture, "9:16", engine=engine)[0].box, head._replace(x=head.x - 110 + (180 if nearer else 90)))
+
+
+@each_engine
 @pytest.mark.parametrize("place", [0, 620])
 def test_an_animal_off_centre_is_kept(engine, place):
     library = open_library()
@@ -48,9 +60,10 @@ def test_a_title_is_kept_or_left_out_whole(street, engine, corner):
         assert (holds(best.box, title) or is_clear_of(best.box, title)) and holds(best.box, STREET_HEAD)
 
 
-def test_a_mirrored_picture_gives_the_mirrored_crop(rider):
+@each_engine
+def test_a_mirrored_picture_gives_the_mirrored_crop(rider, engine):
     for ratio in (None, "9:16", "16:9"):
-        plain, mirrored = (crop(picture, ratio)[0].box for picture in (rider, ImageOps.mirror(rider)))
+        plain, mirrored = (crop(picture, ratio, engine=engine)[0].box for picture in (rider, ImageOps.mirror(rider)))
         assert box_iou(plain, mirrored._replace(x=rider.width - mirrored.x - mirrored.width)) >= 0.98
 
 

@@ -4,6 +4,7 @@ import torch
 from PIL import Image
 
 from cropper_core import Box, Crop, InputError, apply_crop
+from cropper_core.preview import preview_pixels
 
 NOISE = np.random.default_rng(0).integers(256, size=(60, 80, 3), dtype=np.uint8)
 
@@ -59,3 +60,17 @@ def test_a_near_shape_is_trimmed_and_a_far_one_refused():
 def test_a_squeezed_copy_is_resized_from_the_same_region():
     ramp = np.tile(np.linspace(0, 1, 800), (600, 1))
     assert apply_crop(ramp[::3], a_crop((64, 36))) == pytest.approx(apply_crop(ramp, a_crop((64, 36))), abs=0.01)
+
+
+@pytest.mark.parametrize("kind", [np.array, torch.tensor])
+def test_changing_a_crop_leaves_its_source_alone(kind):
+    source = kind(np.zeros((20, 30, 3), np.uint8))
+    apply_crop(source, Crop(Box(0, 5, 30, 10), 0.0, (30, 20)))[:] = 9
+    assert not source.any()
+
+
+def test_a_preview_dims_what_the_best_crop_leaves_out_and_keeps_the_source():
+    source = torch.full((100, 200, 3), 0.8)
+    preview = preview_pixels(source, [Box(20, 10, 80, 80), Box(199, 99, 1, 1)])
+    assert preview[50, 60].tolist() == pytest.approx([0.8] * 3) and preview[50, 150].max() < 0.4
+    assert preview[50, 20].tolist() == pytest.approx([1, 0.83, 0]) and (source == 0.8).all()

@@ -7,7 +7,7 @@ import torch
 from pictures import ROOT, SAMPLES, box_iou
 
 from cropper_core import ModelError, crop
-from cropper_core.images import as_pixels, thumbnail
+from cropper_core.images import as_pixels, glance, thumbnail
 from cropper_core.loading import Models
 from cropper_core.scorers.backbone import INPUT_SIZE, STOCK_WEIGHTS, TAPS, WIDTH
 from cropper_core.scorers.ranker import Ranker
@@ -57,3 +57,10 @@ def test_a_damaged_model_is_named(tmp_path):
 def test_an_accelerator_gives_the_same_crop(rider, engine):
     there, here = (crop(rider, "9:16", engine=engine, device=device)[0] for device in (ACCELERATOR, "cpu"))
     assert box_iou(there.box, here.box) >= 0.9 and there.score == pytest.approx(here.score, abs=0.05)
+
+
+@pytest.mark.parametrize("height", [1872, 2500, 4000])
+@pytest.mark.parametrize("shift", [0, 1], ids=["scan lines", "dither"])
+def test_a_glance_at_a_large_picture_keeps_the_tone_of_fine_patterns(height, shift):
+    pattern = (torch.arange(height)[:, None] + shift * torch.arange(600)) % 2
+    assert (glance(pattern[..., None].float(), (208, 208))[1:-1] - 0.5).abs().max() < 0.06

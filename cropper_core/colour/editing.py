@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ..concurrency import Item
-from ..images import BACKDROP, as_floats, has_alpha, resampled, size_of, thumbnail
+from ..images import BACKDROP, as_floats, glance, has_alpha, size_of
 from .steps import Edit
 
 SAMPLE_SIDE = 128
@@ -55,10 +55,10 @@ def sample_of(images: Sequence[Tensor]) -> Tensor:
     for pixels in spread_of(images):
         width, height = size_of(pixels)
         size = min(width, SAMPLE_SIDE), min(height, SAMPLE_SIDE)
-        colours = thumbnail(pixels, size).reshape(-1, 3)
+        colours = glance(pixels, size).reshape(-1, 3)
         if has_alpha(pixels):
             # The thumbnail has grey behind it, which is taken out again.
-            alpha = resampled(pixels[..., -1:], size).reshape(-1, 1)
+            alpha = glance(pixels[..., -1:], size).reshape(-1, 3)
             colours = ((colours - BACKDROP) / alpha + BACKDROP)[alpha[:, 0] > alpha.max() / 2].clamp(0, 1)
         samples.append(colours.cpu())
     joined = torch.cat(samples)
@@ -104,12 +104,12 @@ def edited_sample(sample: Tensor, edit: Edit) -> tuple[Tensor, list[float]]:
     return sample, means
 
 
-def edited(pixels: Tensor, edit: Edit, means: Sequence[float]) -> Tensor:
+def edited(pixels: Tensor, edit: Edit, means: Sequence[float], into: Tensor | None = None) -> Tensor:
     """`pixels` after `edit`, with their alpha. uint8 is rounded once, at the end.
 
     Contrast turns about `means`, from `edited_sample`, so frames that share them map each colour alike.
     """
-    result = pixels.clone()
+    result = pixels.clone() if into is None else into.copy_(pixels)
     rows = max(1, _BLOCK_PIXELS // pixels.shape[1]) if pixels.device.type == "cpu" else len(pixels)
     for block in (result[..., :-1] if has_alpha(pixels) else result).split(rows) if edit else ():
         colours = as_floats(block)

@@ -26,9 +26,10 @@ LEAST_AREA_SHARE = 0.2
 """The grid's smallest box, as a share of the largest. Few people crop closer."""
 
 # Distances are shares of the image, so that the crop doesn't depend on the resolution.
-_SCALES = np.array([1.0, 0.9, 0.8, 0.68, 0.56, LEAST_AREA_SHARE**0.5])[:, None]
-_BRIEF_SCALES = np.array([1.0, 0.86, 0.7])[:, None]
-_STRIDE = 0.15
+# Each layer of a grid is a scale of the largest box, and a stride in shares of the box's own sides.
+# Small boxes take longer strides: they rarely win, and there would be many.
+_LAYERS = np.array([(scale, 0.15 / scale**2) for scale in (1.0, 0.9, 0.8, 0.68, 0.56, LEAST_AREA_SHARE**0.5)])
+_BRIEF_LAYERS = np.array([(1.0, 0.05), (0.9, 0.11), (0.8, 0.2), (0.68, 0.3)])
 _MOST_POSITIONS = 48
 _FREE_STEPS, _RATIO_STEPS = (0.05, 0.025, 0.0125), (0.05, 0.02)
 _SEEDS = 2
@@ -42,11 +43,11 @@ _SHIFTS_AND_ZOOMS = np.array(list(product((-1, 0, 1), repeat=3)))
 
 
 def dense_search(space: CropSpace, rounds: Sequence[Round], brief: bool = False) -> Edges | None:
-    """A `brief` search follows only the best box, and tries fewer sizes and steps."""
+    """A `brief` search at a ratio is one closer grid. Free-form, it follows only the best box, for fewer steps."""
     if not rounds:
-        return grid(space.image_size, space.ratio, _BRIEF_SCALES if brief else _SCALES)
+        return grid(space.image_size, space.ratio, _BRIEF_LAYERS if brief else _LAYERS)
     steps = _FREE_STEPS if space.ratio is None else _RATIO_STEPS
-    if len(rounds) > len(steps) - brief:
+    if len(rounds) > len(steps) - brief or (brief and space.ratio):
         return None
     boxes, scores = pool(rounds)
     return neighbours(
@@ -54,14 +55,13 @@ def dense_search(space: CropSpace, rounds: Sequence[Round], brief: bool = False)
     )
 
 
-def grid(image_size: Size, ratio: float | None, scales: Edges = _SCALES) -> Edges:
+def grid(image_size: Size, ratio: float | None, layers: Edges = _LAYERS) -> Edges:
     """Boxes of many sizes all over the image, the largest included."""
     if ratio is None:
         return _FREE_GRID * frame(image_size)
-    sides = scales * largest_sides(image_size, ratio)
+    sides = layers[:, :1] * largest_sides(image_size, ratio)
     slack = image_size - sides
-    # Small boxes take longer strides: they rarely win, and there would be many.
-    gaps = np.minimum(np.ceil(np.round(slack / (_STRIDE * sides / scales**2), 2)), _MOST_POSITIONS).astype(int)
+    gaps = np.minimum(np.ceil(np.round(slack / (layers[:, 1:] * sides), 2)), _MOST_POSITIONS).astype(int)
     layer, column, row = np.array(
         [
             (at, *place)

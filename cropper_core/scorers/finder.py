@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
-from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -85,12 +85,14 @@ class Finder(nn.Module):
         )
 
 
-def things_in(sightings: Sightings, cells: Tensor) -> list[Things]:
-    boxes = sightings.boxes.cpu().numpy()
-    confidence, text, faces = (x.sigmoid().cpu().numpy() for x in (sightings.logits, sightings.text, sightings.faces))
-    heads, figures = (map(_merged, confidence[:, at], boxes[:, at], repeat(_SAME_IOU[at])) for at in (0, 1))
-    heads = map(_with_appeal, heads, faces)
-    return list(map(Things, heads, figures, map(_texts, text), (partial(_main_object, own) for own in cells)))
+def things_in(sightings: Sightings, cells: Tensor, mirrored: Sequence[bool]) -> Things:
+    """From one or more looks at a picture, each of which may be `mirrored`. `cells` are those of the first."""
+    looks = (sightings.mirrored() if way else sightings for way in mirrored)
+    upright = [[each[at] for each in look] for at, look in enumerate(looks)]
+    mean = Sightings(*(sum(rest, first) / len(upright) for first, *rest in zip(*upright, strict=True)))
+    confidence, text, faces = (each.sigmoid().numpy() for each in (mean.logits, mean.text, mean.faces))
+    heads, figures = map(_merged, confidence, mean.boxes.numpy(), _SAME_IOU)
+    return Things(_with_appeal(heads, faces), figures, _texts(text), partial(_main_object, cells, mirrored[0]))
 
 
 def _with_appeal(heads: Found, faces: NDArray[Any]) -> Found:
@@ -130,9 +132,10 @@ def _texts(likelihood: NDArray[Any]) -> Found:
     return Found(np.reshape(boxes, (-1, 4)) / TEXT_GRID, np.array(peaks))
 
 
-def _main_object(cells: Tensor) -> Edges | None:
+def _main_object(cells: Tensor, mirrored: bool) -> Edges | None:
     """The largest patch that is unlike anything along the top and the sides. A landscape has none."""
     planes = functional.normalize(cells[:, :REDUCED], dim=1).view(GRID, GRID, -1)
+    planes = planes.flip(1) if mirrored else planes
     border = torch.cat([planes[0], planes[1:, 0], planes[1:, -1]])
     likeness = (planes @ border.T).topk(3).values.mean(dim=2)
     labels = scipy.ndimage.label(likeness.cpu().numpy() < _LIKE_THE_BORDER)[0].ravel()

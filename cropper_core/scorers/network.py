@@ -73,13 +73,16 @@ class CompositionNet(nn.Module):
         # A crop's edge runs along a whole row or column, so each cell learns what its own hold.
         lines = self.rows(planes.mean(dim=3, keepdim=True)) + self.columns(planes.mean(dim=2, keepdim=True))
         planes = functional.gelu(planes + lines)
-        return Scene(self.maps(planes).transpose(1, 2).contiguous(), self.context(planes.mean(dim=(2, 3))), aspect)
+        plain, peaked = self.maps(planes).flatten(2).chunk(2, dim=1)
+        # Half of the maps have a fixed total, so that a bin holds a share of the subject, however large that is.
+        maps = torch.cat([plain, (3 * peaked).softmax(dim=2) * (GRID**2 / 2)], dim=1).unflatten(2, (GRID, GRID))
+        return Scene(maps.transpose(1, 2).contiguous(), self.context(planes.mean(dim=(2, 3))), aspect)
 
     def forward(self, scene: Scene, boxes: Tensor) -> Tensor:
         """For [B, N, 4] boxes, [B, N, 2]: the rating that people would give, and the overlap with their own crop."""
         across, down = _bin_weights(boxes).unbind(2)
         rows = (down.flatten(1, 2) @ scene.maps.flatten(2)).reshape(*boxes.shape[:2], -1, GRID)
-        pooled = (rows @ across.transpose(2, 3)).flatten(2)
+        pooled = (across @ rows.transpose(2, 3)).flatten(2)
         if self.training:
             # One mask for all of an image's boxes, so that it adds no noise to their order.
             pooled = pooled * functional.dropout(torch.ones_like(pooled[:, :1]), 0.2)

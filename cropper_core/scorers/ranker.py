@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
-from math import log
+from math import log, pi
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ from torch.nn import functional
 
 from ..errors import ModelError
 from ..geometry import Edges, Size, frame
-from ..images import size_of, thumbnail
+from ..images import glance, size_of
 from ..memory import in_batches
 from ..proposers.dense import dense_search
 from ..results import Round
@@ -38,6 +38,7 @@ WEIGHTS = {
 }
 
 _BOXES_AT_ONCE = 4096
+_RIPPLES = 4
 _IMAGES_AT_ONCE = {"cpu": 4, "cuda": 128}
 
 
@@ -56,22 +57,20 @@ class TrainedLayers(nn.Module):
 class RankerLook(Proposes):
     net: CompositionNet
     scene: Scene
-    """Of the image and, in the engine best, of its mirror image."""
+    mirrored: tuple[bool, ...]
+    """For each entry of `scene`, whether it is of the mirror image."""
     cells: Tensor
     things: Things
     image_size: Size
+    brief: bool
 
     @cached_property
     def summary(self) -> NDArray[np.float32]:
         """Of length 1, and alike for pictures that are alike."""
         return functional.normalize(self.cells.mean(dim=0), dim=0).cpu().numpy()
 
-    @property
-    def both_ways(self) -> bool:
-        return len(self.scene.maps) == 2
-
     def propose(self, space: CropSpace, rounds: Sequence[Round]) -> Edges | None:
-        return dense_search(space, rounds, brief=not self.both_ways)
+        return dense_search(space, rounds, self.brief)
 
     @torch.inference_mode()
     def score(self, boxes: Edges) -> NDArray[np.float32]:
@@ -79,17 +78,16 @@ class RankerLook(Proposes):
         return np.concatenate(in_batches(self._score, shares, _BOXES_AT_ONCE) or [np.empty(0, np.float32)])
 
     def _score(self, shares: Any) -> NDArray[np.float32]:
-        boxes = torch.from_numpy(shares).to(self.scene.maps.device)[None]
-        if self.both_ways:
-            boxes = torch.cat([boxes, mirrored_boxes(boxes)])
+        given = torch.from_numpy(shares).to(self.scene.maps.device)
+        boxes = torch.stack([mirrored_boxes(given) if mirrored else given for mirrored in self.mirrored])
         return score_of(self.net(self.scene, boxes)).mean(dim=0).cpu().numpy() - self.things.harm(shares)
 
 
 class Ranker(nn.Module):
-    def __init__(self, backbone: Backbone | SmallBackbone, layers: TrainedLayers, both_ways: bool) -> None:
-        """`both_ways` also looks at the mirror image, which ranks better, and makes left and right count alike."""
+    def __init__(self, backbone: Backbone | SmallBackbone, layers: TrainedLayers, thorough: bool) -> None:
+        """A `thorough` ranker looks at both the image and its mirror image, and searches for longer."""
         super().__init__()
-        self.backbone, self.layers, self.both_ways = backbone, layers, both_ways
+        self.backbone, self.layers, self.thorough = backbone, layers, thorough
 
     @classmethod
     def load(cls, name: str, device: torch.device, folders: Iterable[str] = (), weights: Path | None = None) -> Ranker:
@@ -116,21 +114,33 @@ class Ranker(nn.Module):
 
     @torch.inference_mode()
     def _looks(self, images: Sequence[tuple[Tensor, Size]]) -> list[RankerLook]:
-        device, count = self._device, len(images)
-        small = torch.stack([thumbnail(pixels, self.backbone.input_size).to(device) for pixels, _ in images])
+        device = self._device
+        small = [glance(pixels, self.backbone.input_size).to(device) for pixels, _ in images]
+        ways = [(False, True) if self.thorough else (_leans_left(each),) for each in small]
+        shown = [each.flip(1) if mirrored else each for each, own in zip(small, ways, strict=True) for mirrored in own]
         with torch.autocast("cuda", torch.float16) if device.type == "cuda" else nullcontext():
-            features = self.backbone(torch.cat([small, small.flip(2)]) if self.both_ways else small)
+            features = self.backbone(torch.stack(shown))
         # A host moves only the back bone, so the small layers may be elsewhere.
-        cells = self.layers.reduction(features.to(self.layers.finder.centres))
-        aspects = cells.new_tensor([log(width / height) for _, (width, height) in images] * (len(cells) // count))
-        scenes, sightings = self.layers.composition.scene(cells, aspects), self.layers.finder(cells)
-        if self.both_ways:
-            plain, flipped = (Sightings(*(each[at : at + count] for each in sightings)) for at in (0, count))
-            sightings = Sightings(*((own + other) / 2 for own, other in zip(plain, flipped.mirrored(), strict=True)))
-        return [
-            RankerLook(self.layers.composition, Scene(*(each[at::count] for each in scenes)), cells[at], things, size)
-            for at, (things, (_, size)) in enumerate(zip(things_in(sightings, cells), images, strict=True))
-        ]
+        cells, net = self.layers.reduction(features.to(self.layers.finder.centres)), self.layers.composition
+        aspects = cells.new_tensor([log(width / height) for _, (width, height) in images])
+        scenes = net.scene(cells, aspects.repeat_interleave(len(ways[0])))
+        sightings = Sightings(*(each.cpu() for each in self.layers.finder(cells)))
+        looks = []
+        for at, (own, (_, size)) in enumerate(zip(ways, images, strict=True)):
+            rows = slice(at * len(own), (at + 1) * len(own))
+            things = things_in(Sightings(*(each[rows] for each in sightings)), cells[rows.start], own)
+            scene = Scene(*(each[rows] for each in scenes))
+            looks.append(RankerLook(net, scene, own, cells[rows.start], things, size, not self.thorough))
+        return looks
+
+
+def _leans_left(pixels: Tensor) -> bool:
+    """True of either a picture or its mirror image, so that both can be shown the same way round.
+
+    It weighs ripples, not halves, or the brighter of two people would always be shown on one side.
+    """
+    columns = pixels[::8].sum(dim=0)[:, 1]
+    return bool(columns @ torch.linspace(-_RIPPLES * pi, _RIPPLES * pi, len(columns)).sin().to(columns) > 0)
 
 
 def _stock_backbone(folders: Iterable[str]) -> Backbone:

@@ -16,27 +16,27 @@ _MERGED = 128
 
 
 class Unit(nn.Module):
-    """A convolution. Its batch norm exists only in training, and is then folded in."""
+    """A convolution of [B, height, width, channels]. Its batch norm exists only in training, and is then folded in."""
 
     def __init__(
         self, inputs: int, outputs: int, kernel: int = 1, stride: int = 1, relu: bool = True, groups: int = 1
     ) -> None:
         super().__init__()
-        self.conv = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, groups=groups)
-        self.norm: nn.Module | None = None
-        self.relu, self.pointwise = relu, kernel == 1
+        layer = nn.Linear(inputs, outputs) if kernel == 1 else nn.Conv2d(inputs, outputs, kernel, groups=groups)
+        self.weight, self.bias = layer.weight, nn.Parameter(torch.zeros(outputs))
+        self.norm: nn.BatchNorm1d | None = None
+        self.relu, self.stride, self.padding, self.groups = relu, stride, kernel // 2, groups
 
     def forward(self, planes: Tensor) -> Tensor:
-        conv = self.conv
-        if self.pointwise:
-            # On planes this small, a matrix product is much quicker than setting up a convolution.
-            planes = functional.linear(planes.permute(0, 2, 3, 1), conv.weight.flatten(1), conv.bias).permute(
-                0, 3, 1, 2
-            )
+        if self.padding:
+            planes = functional.conv2d(
+                planes.permute(0, 3, 1, 2), self.weight, self.bias, self.stride, self.padding, 1, self.groups
+            ).permute(0, 2, 3, 1)
         else:
-            planes = conv(planes)
-        if self.norm:
-            planes = self.norm(planes)
+            # On planes this small, a matrix product is much quicker than setting up a convolution.
+            planes = functional.linear(planes, self.weight, self.bias)
+        if self.norm is not None:
+            planes = self.norm(planes.flatten(0, 2)).view_as(planes)
         return planes.relu_() if self.relu else planes
 
 
@@ -52,7 +52,7 @@ class _Block(nn.Module):
         self.residual = stride == 1
 
     def forward(self, planes: Tensor) -> Tensor:
-        return planes + self.units(planes) if self.residual else self.units(planes)
+        return self.units(planes).add_(planes) if self.residual else self.units(planes)
 
 
 def _stage(inputs: int, rows: tuple[tuple[int, ...], ...]) -> nn.Sequential:
@@ -72,6 +72,7 @@ class SmallBackbone(nn.Module):
 
     def forward(self, thumbnails: Tensor) -> Tensor:
         """From [B, height, width, 3] at `input_size`, 0 to 1, to [B, GRID², CELL_FEATURES]."""
-        fine = self.fine(self.stem(thumbnails.permute(0, 3, 1, 2)))
-        coarse = functional.interpolate(self.coarse(fine), (GRID, GRID), mode="bilinear", align_corners=True)
-        return self.cells(self.merge(torch.cat([fine, coarse], dim=1)).flatten(2).transpose(1, 2))
+        fine = self.fine(self.stem(thumbnails))
+        coarse = self.coarse(fine).permute(0, 3, 1, 2)
+        coarse = functional.interpolate(coarse, (GRID, GRID), mode="bilinear", align_corners=True).permute(0, 2, 3, 1)
+        return self.cells(self.merge(torch.cat([fine, coarse], dim=3)).flatten(1, 2))

@@ -25,7 +25,7 @@ from ..masks import MaskLike
 from ..parsing import RatioLike, SizeLike
 from ..proposers.dense import lattice
 from ..sizes import RatioSizes
-from ..space import crop_space
+from ..space import CropSpace, crop_space
 from ..viewing import View, viewed
 from . import camera, shots
 from .files import read_frames
@@ -53,6 +53,8 @@ class Clip:
     """Frames are added one by one. Only a few numbers are kept of each."""
 
     _view: View
+    _space: CropSpace
+    _mask: MaskLike | None = None
 
     def __init__(self, engine: KeylessEngine, constraints: Constraints, image_size: Size, zoom: float) -> None:
         # An output size would forbid any crop that has to be enlarged, and so any zoom.
@@ -86,10 +88,12 @@ class Clip:
         in_view = not isinstance(mask, Box) or overlap(np.array(mask.edges), np.array([0, 0, *self._size])) > 0
         if mask is not None and in_view:
             heads, sizes = self._keys[self._latest_key].heads, RatioSizes(self._sides[None])
-            space = crop_space(self._size, replace(self._constraints, keep=mask), heads, sizes)
-            if space.spans:
-                ends = np.array([(0, 0), self._size])
-                self._masked[at] = space.place(ends, self._sides).ravel()
+            # One mask for a whole clip is resolved once for each key frame.
+            if mask is not self._mask or at == self._latest_key:
+                self._space = crop_space(self._size, replace(self._constraints, keep=mask), heads, sizes)
+            if self._space.spans:
+                self._masked[at] = self._space.place(np.array([(0, 0), self._size]), self._sides).ravel()
+        self._mask = mask
 
     def _study(self, at: int, view: View) -> None:
         if self._keys and shots.changes(self._glimpses[self._studied], self._glimpses[at]).max() <= _UNCHANGED:

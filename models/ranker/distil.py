@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.nn.utils import fuse_conv_bn_eval
+from torch.nn.utils import fuse_conv_bn_weights
 
 from cropper_core.scorers.backbone import GRID
 from cropper_core.scorers.finder import Sightings, mirrored_boxes
@@ -22,9 +22,10 @@ from .rows import Rows, load_rows
 from .train import EVERY_KIND
 
 STOCK_MODEL = "mobilenetv4_conv_small.e2400_r224_in1k"
-STEPS, BATCH = 7000, 16
+STEPS, BATCH = 12000, 16
 
 _STEM_STEPS = 400
+_EPSILON = 1e-5
 
 
 def start_from_stock(backbone: SmallBackbone, pictures: Callable[[], Tensor]) -> None:
@@ -35,30 +36,43 @@ def start_from_stock(backbone: SmallBackbone, pictures: Callable[[], Tensor]) ->
     layers = [layer for layer in parts.modules() if isinstance(layer, (nn.Conv2d, nn.BatchNorm2d))]
     units = [unit for unit in backbone.modules() if isinstance(unit, Unit)]
     for unit in units:
-        unit.norm, unit.conv.bias = nn.BatchNorm2d(unit.conv.out_channels), None
+        unit.norm = nn.BatchNorm1d(len(unit.weight), _EPSILON)
     for unit, conv, norm in zip(units[2:-1], layers[::2], layers[1::2], strict=True):
-        unit.conv.load_state_dict(conv.state_dict())
+        unit.weight.data = conv.state_dict()["weight"].reshape_as(unit.weight)
         unit.get_submodule("norm").load_state_dict(norm.state_dict())
     stock_stem = nn.Sequential(*map(stock.get_submodule, ("conv_stem", "bn1")), *stages[0]).requires_grad_(False)
 
     def loss(stem: nn.Module) -> Tensor:
-        planes = pictures().permute(0, 3, 1, 2)
-        return functional.mse_loss(stem(planes), stock_stem((planes - 0.45) / 0.226))
+        planes = pictures()
+        wanted = stock_stem((planes.permute(0, 3, 1, 2) - 0.45) / 0.226)
+        return functional.mse_loss(stem(planes), wanted.permute(0, 2, 3, 1))
 
     fit(backbone.stem[:2], loss, _STEM_STEPS, "stem", decay=0, rate=3e-2).train()
 
 
 def fold_norms(module: nn.Module) -> None:
     for unit in list(module.eval().modules()):
-        if isinstance(unit, Unit) and isinstance(unit.norm, nn.BatchNorm2d):
-            unit.conv, unit.norm = fuse_conv_bn_eval(unit.conv, unit.norm), None
+        if isinstance(unit, Unit) and unit.norm is not None:
+            norm, unit.norm = unit.norm.state_dict(), None
+            unit.weight, unit.bias = fuse_conv_bn_weights(
+                unit.weight,
+                unit.bias,
+                norm["running_mean"],
+                norm["running_var"],
+                _EPSILON,
+                norm["weight"],
+                norm["bias"],
+            )
 
 
-def recoloured(pixels: Tensor) -> Tensor:
-    """The teacher's answer stays the same, so the student learns not to lean on exact colours."""
-    gain = 1 + 0.12 * torch.randn(len(pixels), 1, 1, 1) + 0.04 * torch.randn(len(pixels), 1, 1, 3)
-    rows = pixels.flatten(2).mul_(gain.expand(-1, -1, pixels.shape[2], -1).flatten(2) / 255)
-    return rows.add_(0.04 * torch.randn(len(pixels), 1, 1)).clamp_(0, 1).view_as(pixels)
+def relit(pixels: Tensor) -> Tensor:
+    """The teacher's answer stays the same, so the student learns not to lean on colour, or on how light a face is."""
+    count, side = pixels.shape[:2]
+    patches = functional.interpolate(torch.randn(count, 1, 5, 5), (side, side), mode="bilinear")
+    exponents = (0.3 * patches + 0.25 * torch.randn(count, 1, 1, 1) + 0.1).exp()
+    planes = pixels.permute(0, 3, 1, 2).add_(1).div_(256).log_().mul_(exponents).exp_()
+    gain = 1 + 0.1 * torch.randn(count, 1, 1, 1) + 0.04 * torch.randn(count, 3, 1, 1)
+    return planes.mul_(gain).clamp_(0, 1).permute(0, 2, 3, 1)
 
 
 def mirror(batch: Batch) -> None:
@@ -72,7 +86,11 @@ def sighting_loss(found: Sightings, wanted: Sightings) -> Tensor:
     likely = wanted.logits.sigmoid()
     things = functional.binary_cross_entropy_with_logits(found.logits, likely)
     boxes = (likely * (found.boxes - wanted.boxes).abs().sum(dim=3)).mean()
-    return 30 * (things + boxes) + 10 * functional.binary_cross_entropy_with_logits(found.text, wanted.text.sigmoid())
+    # A clear face must look as clear to the student, or it would count for less than another.
+    faces = (likely[:, 0] * (found.faces - wanted.faces) ** 2).mean()
+    return 30 * (things + boxes + faces) + 10 * functional.binary_cross_entropy_with_logits(
+        found.text, wanted.text.sigmoid()
+    )
 
 
 def distil(teacher: TrainedLayers, rows: Rows, validating: bool) -> TrainedLayers:
@@ -88,19 +106,17 @@ def distil(teacher: TrainedLayers, rows: Rows, validating: bool) -> TrainedLayer
             wanted = teacher.finder(batch["cells"])
         if flipped := bool(torch.randint(2, ())):
             mirror(batch)
-        cells = backbone(recoloured(batch["pixels"]))
+        cells = backbone(relit(batch["pixels"]))
         found = net.finder(cells)
         return (
             4 * functional.mse_loss(cells, batch["cells"])
-            + 10 * imitation_loss(net.composition, cells, [teacher.composition], batch)
+            + 20 * imitation_loss(net.composition, cells, [teacher.composition], batch)
             + 0.15 * finder_loss(found, batch)
             + 0.3 * sighting_loss(found, wanted.mirrored() if flipped else wanted)
         )
 
     fit(student.to(memory_format=torch.channels_last), loss, STEPS, "fast", decay=0.05, rate=3e-3)
     fold_norms(backbone)
-    # It gives the teacher's cells, so the teacher's layer reads them.
-    student.finder.face = teacher.finder.face
     return student
 
 

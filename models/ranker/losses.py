@@ -81,7 +81,7 @@ def _with_overlap_loss(net: CompositionNet, batch: Batch, labelled: Tensor) -> t
 
 def imitation_loss(net: CompositionNet, cells: Tensor, teachers: list[CompositionNet], batch: Batch) -> Tensor:
     """Matches the teachers' mean on the batch's cells, most closely on the boxes that could win."""
-    boxes = torch.cat([random_boxes(len(cells), 48), rated_like_boxes(len(cells), 16)], dim=1)
+    boxes = torch.cat([random_boxes(len(cells), 40), rated_like_boxes(len(cells), 24)], dim=1)
     with torch.no_grad():
         wanted = torch.stack([each(each.scene(batch["cells"], batch["aspect"]), boxes) for each in teachers]).mean(
             dim=0

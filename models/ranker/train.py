@@ -23,7 +23,7 @@ from .losses import (
 from .rows import Rows, labelled_views, load_rows
 
 TEACHERS, TEACHER_SHAPE = 4, (64, 12, 96)
-TEACHER_STEPS, STUDENT_STEPS, FINDER_STEPS = 2400, 3000, 3000
+TEACHER_STEPS, STUDENT_STEPS, FINDER_STEPS = 3200, 3500, 3000
 LABELLED = {"photo": 1.5, "loose": 1.0, "square": 0.5, "finished": 0.2}
 """How often each kind of view is drawn. More of `finished` leaves more pictures whole."""
 EVERY_KIND = {"photo": 1.0, "loose": 0.5, "square": 0.5, "finished": 0.3, "portrait": 0.7}

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...colour.lab import to_lab
-from ...images import resampled, size_of, thumbnail
+from ...images import glance, resampled, size_of
 
 SIDE = 128
 """Every image is squeezed to a square of this side, so that a crop doesn't depend on the resolution."""
@@ -23,7 +23,7 @@ _TINY = 1e-6
 
 def lab_planes(pixels: Tensor) -> Tensor:
     """[1, 3, SIDE, SIDE], on the CPU."""
-    return to_lab(thumbnail(pixels, (SIDE, SIDE)).cpu()).permute(2, 0, 1)[None] / 100
+    return to_lab(glance(pixels, (SIDE, SIDE)).cpu()).permute(2, 0, 1)[None] / 100
 
 
 def saliency(lab: Tensor) -> Tensor:
