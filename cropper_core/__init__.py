@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from .results import Crop, Crops
     from .video.reframing import reframe
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "Box",

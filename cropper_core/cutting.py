@@ -60,7 +60,10 @@ def cut_out(pixels: torch.Tensor, crop: Crop) -> torch.Tensor:
     """As `apply_crop`, for [height, width, channels]. Unless it is resized, it shares their memory."""
     box, size = _plan(crop, size_of(pixels))
     pixels = under(pixels, np.array(box.edges))
-    return pixels if size is None else _resized(pixels, size)
+    if size is None:
+        return pixels
+    resized = _resized(pixels, size)
+    return resized.to(pixels.dtype) if pixels.is_floating_point() else resized
 
 
 def size_for(box: Box, width: int, height: int) -> Size | None:

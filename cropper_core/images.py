@@ -28,6 +28,7 @@ HEIC_SUFFIXES = (".heic", ".heif", ".hif")
 STRIP_PIXELS = 2**21
 """Where a step would copy a large picture, it takes strips of about this size."""
 
+_ROWS_AVERAGED = 3
 _CHANNEL_COUNTS = (1, 2, 3, 4)
 _WHITE = {"bool": 1, "uint16": 65535}
 BACKDROP = 0.5
@@ -199,19 +200,30 @@ def thumbnail(pixels: torch.Tensor, size: Size) -> torch.Tensor:
     small = as_floats(pixels) if size == size_of(pixels) else resampled(pixels, size)
     if pixels.dtype != torch.uint8:
         low, high = map(float, small.aminmax())
-        if not np.isfinite(low + high):
-            raise InputError("The image contains NaN or infinite values.")
+        _require_finite(low + high)
         if low < _FLOAT_RANGE[0] or high > _FLOAT_RANGE[1]:
             raise InputError(f"The image's values run from {low:.3g} to {high:.3g}: give floats from 0 to 1, or uint8.")
         small = small.clamp(0, 1)
     return small.expand(-1, -1, 3)
 
 
-def glance(pixels: torch.Tensor, size: Size, rows_each: int = 3) -> torch.Tensor:
-    """A `thumbnail` from only some rows of a large picture: at least `rows_each` for each row of its own."""
-    # Columns are all averaged and the stride is odd, so dithering keeps its tone.
-    stride = max(1, (len(pixels) // (rows_each * size[1]) - 1) | 1)
-    return thumbnail(pixels[(len(pixels) - 1) % stride // 2 :: stride], size)
+def glance(pixels: torch.Tensor, size: Size) -> torch.Tensor:
+    """A `thumbnail` from only some rows of a large picture."""
+    rows = some_rows(pixels, _ROWS_AVERAGED * size[1])
+    if len(rows) < len(pixels) and pixels.is_floating_point():
+        _require_finite(float(pixels.mean()))
+    return thumbnail(rows, size)
+
+
+def some_rows(pixels: torch.Tensor, least: int) -> torch.Tensor:
+    """Evenly spaced. Every column stays and the stride is odd, so dithering keeps its tone."""
+    stride = max(1, (len(pixels) // least - 1) | 1)
+    return pixels[(len(pixels) - 1) % stride // 2 :: stride]
+
+
+def _require_finite(value: float) -> None:
+    if not np.isfinite(value):
+        raise InputError("The image contains NaN or infinite values.")
 
 
 def _flattened(pixels: torch.Tensor) -> torch.Tensor:

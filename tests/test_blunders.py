@@ -72,3 +72,10 @@ def test_a_head_too_large_for_the_crop_is_still_its_subject(street, engine):
     close_up = street.crop((140, 10, 260, 75)).resize((600, 325))
     box = crop(close_up, "1:3", engine=engine)[0].box
     assert 185 < box.x + box.width / 2 < 425 and box.height > 250
+
+
+@each_engine
+@pytest.mark.parametrize("tightness", [0.6, 0.8, 1])
+def test_a_tight_crop_keeps_a_head_at_the_edge(street, engine, tightness):
+    for [best] in crop_formats(street, ["1:1", "4:5"], engine, tightness=tightness):
+        assert holds(best.box, STREET_HEAD)

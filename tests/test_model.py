@@ -6,7 +6,7 @@ import pytest
 import torch
 from pictures import ROOT, SAMPLES, box_iou
 
-from cropper_core import ModelError, crop
+from cropper_core import InputError, ModelError, crop
 from cropper_core.images import as_pixels, glance, thumbnail
 from cropper_core.loading import Models
 from cropper_core.scorers.backbone import INPUT_SIZE, STOCK_WEIGHTS, TAPS, WIDTH
@@ -64,3 +64,12 @@ def test_an_accelerator_gives_the_same_crop(rider, engine):
 def test_a_glance_at_a_large_picture_keeps_the_tone_of_fine_patterns(height, shift):
     pattern = (torch.arange(height)[:, None] + shift * torch.arange(600)) % 2
     assert (glance(pattern[..., None].float(), (208, 208))[1:-1] - 0.5).abs().max() < 0.06
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32])
+def test_a_glance_finds_a_nan_in_a_row_that_it_skips(dtype):
+    pixels = torch.ones(2400, 600, 3, dtype=dtype)
+    assert glance(pixels, (208, 208)).min() == pytest.approx(1)
+    pixels[0, 0] = torch.nan
+    with pytest.raises(InputError, match="NaN"):
+        glance(pixels, (208, 208))

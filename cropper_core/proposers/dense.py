@@ -30,6 +30,7 @@ LEAST_AREA_SHARE = 0.2
 # Small boxes take longer strides: they rarely win, and there would be many.
 _LAYERS = np.array([(scale, 0.15 / scale**2) for scale in (1.0, 0.9, 0.8, 0.68, 0.56, LEAST_AREA_SHARE**0.5)])
 _BRIEF_LAYERS = np.array([(1.0, 0.05), (0.9, 0.11), (0.8, 0.2), (0.68, 0.3)])
+_FIXED_AREA_STRIDE = 0.06
 _MOST_POSITIONS = 48
 _FREE_STEPS, _RATIO_STEPS = (0.05, 0.025, 0.0125), (0.05, 0.02)
 _SEEDS = 2
@@ -43,11 +44,18 @@ _SHIFTS_AND_ZOOMS = np.array(list(product((-1, 0, 1), repeat=3)))
 
 
 def dense_search(space: CropSpace, rounds: Sequence[Round], brief: bool = False) -> Edges | None:
-    """A `brief` search at a ratio is one closer grid. Free-form, it follows only the best box, for fewer steps."""
+    """A `brief` search starts from a closer grid of fewer sizes, and follows only the best box, for fewer steps."""
     if not rounds:
-        return grid(space.image_size, space.ratio, _BRIEF_LAYERS if brief else _LAYERS)
+        layers = _BRIEF_LAYERS if brief else _LAYERS
+        if space.area is not None:
+            # Larger boxes, once shrunk to that area, wouldn't reach the picture's edges.
+            scale = (space.area / space.sizes.largest.prod()) ** 0.5
+            layers = np.array([(scale, _FIXED_AREA_STRIDE / scale)])
+        return grid(space.image_size, space.ratio, layers)
     steps = _FREE_STEPS if space.ratio is None else _RATIO_STEPS
-    if len(rounds) > len(steps) - brief or (brief and space.ratio):
+    # That grid is enough at a ratio, unless a mask has pushed its boxes about.
+    settled = brief and space.ratio and not space.spans and space.avoided is None
+    if settled or len(rounds) > len(steps) - brief:
         return None
     boxes, scores = pool(rounds)
     return neighbours(

@@ -10,8 +10,8 @@ from .backbone import GRID
 from .network import CELL_FEATURES
 
 # For each block: the output's width, the kernel before expanding, the expanded width, the kernel after, the stride.
-_FINE = ((96, 5, 192, 5, 2), *[(96, 0, 192, 3, 1)] * 3, (96, 3, 384, 0, 1))
-_COARSE = ((128, 3, 576, 3, 2), (128, 5, 512, 5, 1), (128, 0, 512, 5, 1))
+_FINE = ((96, 5, 192, 5, 2), *[(96, 0, 192, 3, 1)] * 2, (96, 3, 384, 0, 1))
+_COARSE = ((128, 3, 576, 3, 2), (128, 5, 512, 5, 1))
 _MERGED = 128
 
 

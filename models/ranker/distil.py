@@ -22,7 +22,7 @@ from .rows import Rows, load_rows
 from .train import EVERY_KIND
 
 STOCK_MODEL = "mobilenetv4_conv_small.e2400_r224_in1k"
-STEPS, BATCH = 12000, 16
+STEPS, BATCH = 15000, 16
 
 _STEM_STEPS = 400
 _EPSILON = 1e-5
@@ -32,7 +32,7 @@ def start_from_stock(backbone: SmallBackbone, pictures: Callable[[], Tensor]) ->
     """Gives each unit a batch norm and its ImageNet weights. The first two learn to stand in for three stock layers."""
     stock = timm.create_model(STOCK_MODEL, pretrained=True).eval()
     stages = [list(stage.children()) for stage in stock.get_submodule("blocks").children()]
-    parts = nn.ModuleList([*stages[1], *stages[2][:4], stages[2][5], *stages[3][:3]])
+    parts = nn.ModuleList([*stages[1], *(stages[2][at] for at in (0, 1, 3, 5)), *stages[3][:2]])
     layers = [layer for layer in parts.modules() if isinstance(layer, (nn.Conv2d, nn.BatchNorm2d))]
     units = [unit for unit in backbone.modules() if isinstance(unit, Unit)]
     for unit in units:
