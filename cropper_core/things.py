@@ -14,14 +14,16 @@ from .geometry import Edges, Size, areas_of, around, centres_of, frame, overlap,
 
 _NO_ONE = 2.5
 """The penalty for losing the whole of every main head."""
-# Holding not even this share of one costs more than any slicing, or a crop would flee from a head that can't fit.
-_SIGHT, _NO_SIGHT = 0.25, 4.0
+# Holding not even this share of one costs more again, or a crop would flee from a head that can't fit.
+_SIGHT, _NO_SIGHT = 0.25, 2.0
 # Of heads that count the same, the one nearest the vertical centre line leads by this much. That outweighs the
 # composition net's preference, which follows how people look.
 _LEAD = 1.0
 _SURE, _CERTAIN = 0.6, 0.85
 # Things of this share of the largest one's size count the same, or hair would decide between two people.
 _ALIKE = 0.7
+# Between these offsets from the middle, a thing's size comes to count for this share: it is likely a passer-by.
+_OUTSKIRTS, _BYSTANDER = (0.28, 0.42), 0.4
 # Beside the largest of its kind, a head or a figure of under this share of its size is part of the background.
 _LEAST_MAIN_SIZE = 0.55
 
@@ -41,14 +43,14 @@ class Rule(NamedTuple):
 
 # A found head is approximate, and hair and hats lie outside it. Where they can't all fit, the bare box decides.
 _HEAD = Rule((0, 0, 0, 0), 1.5, 0.15, 0.7)
-_HAIR = Rule((-0.15, -0.25, 0.15, 0.1), 1.5, 0.15, 0.7)
+_HAIR = Rule((-0.15, -0.2, 0.15, 0.1), 1.0, 0.15, 0.7)
 # Photographers cut legs and shoulders all the time, but not a torso from top to bottom.
-_TORSO = Rule((0.08, 0.1, -0.08, -0.5), 0.8, 0.2, 0.5)
+_TORSO = Rule((0.08, 0.1, -0.08, -0.5), 0.5, 0.2, 0.5)
 _WORDS = Rule((0, 0, 0, 0), 1.05, 0.12, 0.2)
 # Found text is a little too large or too small, by a share of the image. As with heads, the tighter box decides.
 _WORD_MARGINS = (-0.02, 0.01)
 # Heads and figures under these sizes matter less, even when they are the largest.
-_SMALL_HEAD, _SMALL_FIGURE = 0.08, 0.25
+_SMALL_HEAD, _SMALL_FIGURE = 0.08, 0.4
 
 
 class Found(NamedTuple):
@@ -64,9 +66,15 @@ class Found(NamedTuple):
         return np.minimum(self.confidence / _CERTAIN, 1)
 
     @property
+    def offsets(self) -> NDArray[Any]:
+        """From the vertical centre line."""
+        return np.abs(centres_of(self.boxes)[:, 0] - 0.5)
+
+    @property
     def prominence(self) -> NDArray[Any]:
-        """From 0 to 1: each one's size beside the largest, where a doubtful one counts as smaller."""
-        sizes = np.sqrt(areas_of(self.boxes)) * self.certainty * self.appeal
+        """From 0 to 1: each one's size beside the largest, where one that is doubtful or far to a side counts as smaller."""
+        centrality = np.interp(self.offsets, _OUTSKIRTS, (1, _BYSTANDER))
+        sizes = np.sqrt(areas_of(self.boxes)) * self.certainty * self.appeal * centrality
         return np.minimum(sizes / (_ALIKE * sizes.max(initial=1e-9)), 1)
 
     def standing(self, small: float) -> NDArray[Any]:
@@ -103,7 +111,7 @@ class Things:
         return around(boxes.clip(0, 1)) if len(boxes) else self.find_object()
 
     def harm(self, crops: Edges) -> NDArray[Any]:
-        """0 for a crop that slices nothing and keeps what matters. Slicing the main head gives about 3."""
+        """0 for a crop that slices nothing and keeps what matters. Slicing the main head gives about 2.5."""
         regions, areas, penalty, full_cut, omission = self._regions
         kept = overlap(crops[:, None], regions) / areas
         lost = 1 - kept
@@ -130,7 +138,7 @@ class Things:
         """As `_leading`, for one head alone where several could claim the crop, and otherwise for none."""
         weights, rivals = np.zeros_like(self._leading), np.flatnonzero(self.heads.prominence == 1)
         if len(rivals) > 1:
-            lead = rivals[np.abs(centres_of(self.heads.boxes[rivals])[:, 0] - 0.5).argmin()]
+            lead = rivals[self.heads.offsets[rivals].argmin()]
             weights[lead] = self._leading[lead]
         return weights
 
@@ -147,7 +155,7 @@ class Things:
             groups.append((texts.boxes + np.hstack([-reach, reach]), texts, _WORDS, np.ones(len(reach))))
         rows = [np.empty((0, 7))]
         for boxes, found, rule, standing in groups:
-            penalty = rule.penalty * found.certainty**2 * standing**3
+            penalty = rule.penalty * found.certainty**2 * standing**5
             # What is in the background may be left out at little cost, but is still better not sliced.
             numbers = penalty, np.full(len(penalty), rule.full_cut), rule.omission * standing**2
             rows.append(np.column_stack([_padded(boxes, rule.padding), *numbers]))

@@ -21,7 +21,7 @@ PRESETS = {"sdxl": (1024**2, 64), "sd15": (512**2, 64), "flux": (1024**2, 32)}
 MOST_RATIO = 4
 
 # So slicing the main head weighs as much as losing half of the picture.
-_HARM_WEIGHT = 1 / 6
+_HARM_WEIGHT = 1 / 5
 
 
 class Choice(NamedTuple):
