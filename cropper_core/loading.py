@@ -26,7 +26,7 @@ Manager = Callable[[torch.nn.Module], None]
 
 SCORERS = ("ranker", "laion", "blend", "fang", "fast")
 
-# Among the crops of one photo, the ranker's scores spread this many times as widely as LAION's.
+# Among the crops of one photo, the ranker's scores spread about this many times as widely as LAION's.
 _LAION_GAIN = 2.3
 _CPU = torch.device("cpu")
 

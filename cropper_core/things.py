@@ -72,7 +72,7 @@ class Found(NamedTuple):
 
     @property
     def prominence(self) -> NDArray[Any]:
-        """From 0 to 1: each one's size beside the largest, where one that is doubtful or far to a side counts as smaller."""
+        """From 0 to 1: each one's size beside the largest. One that is doubtful or far to a side counts as smaller."""
         centrality = np.interp(self.offsets, _OUTSKIRTS, (1, _BYSTANDER))
         sizes = np.sqrt(areas_of(self.boxes)) * self.certainty * self.appeal * centrality
         return np.minimum(sizes / (_ALIKE * sizes.max(initial=1e-9)), 1)
