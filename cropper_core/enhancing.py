@@ -18,7 +18,7 @@ from .colour.steps import Edit, EditLike, parse_edit, scaled
 from .constraints import require_range
 from .engines import METHOD_OPTIONS, NO_VLM, given_options, method_parts
 from .errors import InputError
-from .images import ImageLike, as_pixels, at_most, size_of, some_rows, thumbnail, to_pil, upright
+from .images import ImageLike, as_pixels, rough_copy, to_pil, upright
 from .library.folder import Library
 from .loading import Device, Models
 from .method.colour import EditRound, ask_for_edit
@@ -59,8 +59,7 @@ class Plan:
         return with_pixels(image, lambda pixels: edited(pixels, self.steps, self._means, into))
 
     def preview(self, pixels: torch.Tensor) -> Image.Image:
-        size = at_most(size_of(pixels), _PREVIEW_SIDE)
-        before = to_pil(thumbnail(some_rows(pixels, size[1]), size))
+        before = to_pil(rough_copy(pixels, _PREVIEW_SIDE))
         return tiled([(before, "Before"), (self.apply(before), "After")], before.size, 2)
 
 

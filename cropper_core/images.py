@@ -209,13 +209,13 @@ def thumbnail(pixels: torch.Tensor, size: Size) -> torch.Tensor:
 
 def glance(pixels: torch.Tensor, size: Size) -> torch.Tensor:
     """A `thumbnail` from only some rows of a large picture."""
-    rows = some_rows(pixels, _ROWS_AVERAGED * size[1])
+    rows = _some_rows(pixels, _ROWS_AVERAGED * size[1])
     if len(rows) < len(pixels) and pixels.is_floating_point():
         _require_finite(float(pixels.mean()))
     return thumbnail(rows, size)
 
 
-def some_rows(pixels: torch.Tensor, least: int) -> torch.Tensor:
+def _some_rows(pixels: torch.Tensor, least: int) -> torch.Tensor:
     """Evenly spaced. Every column stays and the stride is odd, so dithering keeps its tone."""
     stride = max(1, (len(pixels) // least - 1) | 1)
     return pixels[(len(pixels) - 1) % stride // 2 :: stride]
@@ -236,10 +236,16 @@ def to_pil(floats: torch.Tensor) -> Image.Image:
 
 def small_copy(pixels: torch.Tensor, side: int) -> Image.Image:
     """What a viewer would see, at most `side` long."""
-    return to_pil(thumbnail(pixels, at_most(size_of(pixels), side)))
+    return to_pil(thumbnail(pixels, _at_most(size_of(pixels), side)))
 
 
-def at_most(size: Size, side: int) -> Size:
+def rough_copy(pixels: torch.Tensor, side: int) -> torch.Tensor:
+    """As `small_copy`, in floats and from few rows, which is enough for a preview."""
+    size = _at_most(size_of(pixels), side)
+    return thumbnail(_some_rows(pixels, size[1]), size).cpu()
+
+
+def _at_most(size: Size, side: int) -> Size:
     scale = min(1, side / max(size))
     return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 

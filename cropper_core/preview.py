@@ -10,7 +10,7 @@ import torch
 from PIL import Image, ImageDraw
 
 from .geometry import Box, Size
-from .images import as_floats, as_pixels, at_most, size_of, some_rows, thumbnail, to_pil, under
+from .images import as_floats, as_pixels, rough_copy, size_of, to_pil, under
 
 _BEST, _OTHER, _REFERENCE = (1.0, 0.83, 0.0), (1.0, 1.0, 1.0), (0.0, 0.9, 1.0)
 _CAPTION, _GAP = 16, 4
@@ -21,9 +21,8 @@ def preview_pixels(
     pixels: torch.Tensor, boxes: Sequence[Box], reference: Box | None = None, side: int = 512
 ) -> torch.Tensor:
     """The image at most `side` long and dimmed outside the first box. Several boxes are numbered by rank."""
-    source = size_of(pixels)
-    size = at_most(source, side)
-    picture = thumbnail(some_rows(pixels, size[1]), size).cpu()
+    picture = rough_copy(pixels, side)
+    source, size = size_of(pixels), size_of(picture)
     preview, best = picture * _DIMMING, np.array(boxes[0].rescaled(source, size).edges)
     under(preview, best).copy_(under(picture, best))
 
