@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sized
+from collections.abc import Callable, Iterator, Sized
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from importlib import import_module
@@ -70,6 +71,9 @@ class VLM:
         self._takes_schema = True
         self.usage = Usage()
         """All that this object has asked."""
+        self.waiting = ""
+        """A sentence while a call waits to be tried again, for a host to show. Otherwise empty."""
+        self._waits: list[str] = []
         self.failures: dict[str, RequestError] | None = None
         """Set this to a dict, and a request that failed fails again without being sent, as comparisons need."""
 
@@ -108,11 +112,24 @@ class VLM:
             return self._accepted(key, request, self._sent(backend, request), read, wanted)
 
         try:
-            return attempt() if self.in_process else persist(self.endpoint, attempt)
+            return attempt() if self.in_process else persist(self.endpoint, attempt, self._announced)
         except RequestError as error:
             if self.failures is not None:
                 self.failures[key] = error
             raise
+
+    @contextmanager
+    def _announced(self, wait: str) -> Iterator[None]:
+        """Several images may wait at once, and `waiting` is empty only when none does."""
+        with self._counting:
+            self._waits.append(wait)
+            self.waiting = wait
+        try:
+            yield
+        finally:
+            with self._counting:
+                self._waits.remove(wait)
+                self.waiting = self._waits[-1] if self._waits else ""
 
     def _sent(self, backend: Backend, request: Request) -> Reply:
         """Some servers and models refuse a schema, and are then asked without one."""

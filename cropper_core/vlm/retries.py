@@ -6,7 +6,7 @@ import logging
 import random
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from email.utils import parsedate_to_datetime
 
 from ..concurrency import Result, pause, within
@@ -25,7 +25,10 @@ _LONGEST_DETAIL = 400
 logger = logging.getLogger(__name__)
 
 
-def persist(endpoint: Endpoint, send: Callable[[], Result]) -> Result:
+def persist(
+    endpoint: Endpoint, send: Callable[[], Result], announced: Callable[[str], AbstractContextManager[None]]
+) -> Result:
+    """Each wait takes place inside `announced`, which is given a sentence about it."""
     kind = VLMError
     for attempt in range(1, ATTEMPTS + 1):
         try:
@@ -36,9 +39,9 @@ def persist(endpoint: Endpoint, send: Callable[[], Result]) -> Result:
             kind = RequestError
             break
         except Refusal as refusal:
-            problem, wait = _explained(refusal, endpoint), _seconds(refusal.retry_after)
-            if refusal.final or refusal.status not in _PASSING:
-                kind = RequestError if refusal.status in _THIS_REQUEST else VLMError
+            status, problem, wait = refusal.status, _explained(refusal, endpoint), _seconds(refusal.retry_after)
+            if refusal.final or status not in _PASSING:
+                kind = RequestError if status in _THIS_REQUEST else VLMError
                 break
         if wait is None:
             wait = _FIRST_WAIT * 2 ** (attempt - 1) * random.uniform(1, 1.25)
@@ -48,8 +51,14 @@ def persist(endpoint: Endpoint, send: Callable[[], Result]) -> Result:
         if attempt == ATTEMPTS:
             problem += f" It was tried {ATTEMPTS} times."
             break
-        logger.info("Cropper: %r %s Trying again in %.1f s.", endpoint.name, problem, wait)
-        pause(wait)
+        notice = (
+            f"The VLM {endpoint.name!r} {_hold_up(status)}. "
+            f"Waiting {round(wait, 1):g} s before try {attempt + 1} of {ATTEMPTS}."
+        )
+        # Python shows a warning even where nobody has set up logging.
+        logger.warning("Cropper: %s", notice)
+        with announced(notice):
+            pause(wait)
     # Raised out here, the error has no SDK's error attached, whose request holds the key.
     raise kind(f"The VLM {endpoint.name!r} {problem}")
 
@@ -58,6 +67,12 @@ def without_key(text: str, endpoint: Endpoint) -> str:
     key = endpoint.key()
     # Local servers are given stand-ins such as "x" or "1234", which are no secret and occur in replies.
     return text.replace(key, "[key]") if len(key) >= 6 else text
+
+
+def _hold_up(status: int | None) -> str:
+    if status is None:
+        return "can't be reached"
+    return f"{'is over its rate limit' if status == 429 else 'is busy or failing'} (HTTP {status})"
 
 
 def _explained(refusal: Refusal, endpoint: Endpoint) -> str:
