@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 from numbers import Integral, Real
 
 from .errors import ConstraintError, InputError
-from .geometry import Size
+from .geometry import Size, same_shape
 from .masks import MaskLike
-from .parsing import RatioLike, SizeLike, parse_format, parse_least_size, parse_size
+from .parsing import RatioLike, SizeLike, describe_ratio, parse_format, parse_least_size, parse_size
 
 DEFAULT_MARGIN = 0.05
+_FINE = 10**7
+"""A height at which any ratio is whole pixels."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +42,11 @@ class Constraints:
         if self.size is None:
             return
         width, height = self.size
-        if self.ratio and min(abs(width - height * self.ratio), abs(height - width / self.ratio)) > 1:
-            raise ConstraintError(f"The size {width}x{height} conflicts with the ratio {self.ratio:.4g}:1. Give one.")
+        # People call 1344x768 16:9, and mean the size.
+        if self.ratio and not same_shape(self.size, (round(_FINE * self.ratio), _FINE)):
+            raise ConstraintError(
+                f"The size {width}x{height} conflicts with the ratio {describe_ratio(self.ratio)}. Give only one."
+            )
         object.__setattr__(self, "ratio", width / height)
         if width % self.multiple_of or height % self.multiple_of:
             raise ConstraintError(f"The size {width}x{height} conflicts with multiple_of {self.multiple_of}.")
@@ -72,7 +77,7 @@ class Constraints:
         if self.size:
             terms.append("size {}x{}".format(*self.size))
         elif self.ratio:
-            terms.append(f"ratio {self.ratio:.4g}:1")
+            terms.append(f"ratio {describe_ratio(self.ratio)}")
         if self.min_size != (1, 1):
             terms.append("least size (min_size) {}x{}".format(*self.min_size))
         if self.multiple_of > 1:

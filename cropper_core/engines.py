@@ -90,17 +90,13 @@ class KeylessEngine:
         return self.scorer.look(view.pixels, view.size)
 
     def steered(self, look: Look, constraints: Constraints) -> Look:
-        return _steered(look, constraints, self.taste)
+        return self.taste.steer(look, constraints.ratio) if self.taste and isinstance(look, RankerLook) else look
 
     def search(self, look: Look, formats: Sequence[Constraints], top: int = 1) -> list[Crops]:
         if self.taste is None:
             return search_formats(look, formats, top, proposer_for(look))
         looks = (self.steered(look, constraints) for constraints in formats)
         return [search(own, wanted, top, proposer_for(own)) for own, wanted in zip(looks, formats, strict=True)]
-
-
-def _steered(look: Look, constraints: Constraints, taste: Taste | None) -> Look:
-    return taste.steer(look, constraints.ratio) if taste and isinstance(look, RankerLook) else look
 
 
 def proposer_for(look: Look) -> Proposer:
@@ -116,8 +112,11 @@ class PaperEngine:
         self.in_flight = vlm.endpoint.in_flight if vlm else 1
         self.scorer = models.scorer(method.scoring)
         self._encoder = models.encoder(library.encoder) if method.examples else None
-        # Left to its own taste, the ranker would pick the proposal that is least like the user's examples.
-        self._taste = taste_of(library, self.scorer, own_only=True) if isinstance(self.scorer, Ranker) else None
+        # Left to its own taste, a scorer would pick the proposal that is least like the user's examples.
+        self._ranker = None
+        if library.own_rows:
+            self._ranker = self.scorer if isinstance(self.scorer, Ranker) else models.ranker()
+        self._taste = taste_of(library, self._ranker) if self._ranker else None
 
     def open_all(self, images: Sequence[Viewable]) -> list[Cropper]:
         return list(map(self.open, images))
@@ -125,6 +124,7 @@ class PaperEngine:
     def open(self, image: Viewable) -> Cropper:
         pixels = viewed(image, WHOLE).pixels
         look, method = self.scorer.look(pixels), self.method
+        seen = look if isinstance(look, RankerLook) else self._ranker.look(pixels) if self._ranker else None
         embedding = self._encoder.embed([pixels])[0] if self._encoder else None
 
         def crop(constraints: Constraints, top: int) -> Crops:
@@ -137,7 +137,8 @@ class PaperEngine:
                 )
             )
             proposer = refiner(Prompt(query, examples, method.wording), self.vlm, method.schedule, method.first_wins)
-            return search(_steered(look, constraints, self._taste), constraints, top, proposer)
+            steered = self._taste.steer(seen, constraints.ratio, look) if self._taste and seen else look
+            return search(steered, constraints, top, proposer)
 
         return lambda formats, top: [crop(constraints, top) for constraints in formats]
 

@@ -15,17 +15,24 @@ from .images import ImageLike, as_floats, as_pixels, has_alpha, resampled, size_
 Mask: TypeAlias = NDArray[np.bool_]
 MaskLike: TypeAlias = ImageLike | Box
 
+# A stack's planes are masks if this share of their pixels is near black or white.
+_CRISP_SHARE, _CRISP_BAND = 0.9, 0.1
+_NEARLY_ALL = 0.98
+_MOST_FAINT_LABELS = 64
+# Compression leaves patches this faint on the black of a black and white mask.
+_COMPRESSION_NOISE = 0.05
 
-def decoded_mask(source: MaskLike | None) -> MaskLike | None:
+
+def decoded_mask(source: MaskLike | None, name: str = "mask") -> MaskLike | None:
     """For a mask that will be read more than once."""
-    return source if source is None or isinstance(source, Box) else as_pixels(source)
+    return source if source is None or isinstance(source, Box) else _marked(source, name)
 
 
 def read_mask(source: MaskLike | None, size: Size, name: str) -> Mask | None:
     """The marked pixels of an image of `size`, or None if there are none.
 
-    Bright pixels are marked; in a picture with transparency, opaque ones. The threshold is half
-    the mask's peak, so that a soft brush or a mask of zeros and ones works too.
+    Bright pixels are marked; in a picture with transparency, opaque ones. The threshold is half the mask's peak,
+    so that a soft brush works too. In a map of labels every label but 0 is marked, and in a stack every mask.
     """
     if source is None:
         return None
@@ -37,17 +44,9 @@ def read_mask(source: MaskLike | None, size: Size, name: str) -> Mask | None:
             raise InputError(f"The {name}, {source}, has nothing inside the {size[0]}x{size[1]} image.")
         return marked
 
-    pixels = as_pixels(source)
-    if has_alpha(pixels):
-        see_through = as_floats(pixels[..., -1].min()) < 0.5
-        pixels = pixels[..., -1:] if see_through else pixels[..., :-1]
-    strength = pixels.amax(dim=2, keepdim=True) if pixels.shape[2] > 1 else pixels
-    peak = float(strength.max())
-    if not np.isfinite(peak):
-        raise InputError(f"The {name} contains NaN or infinite values.")
-    if peak <= 0:
+    binary = _marked(source, name)
+    if not binary.any():
         return None
-    binary = strength > peak / 2
     if size_of(binary) != size:
         if not same_shape(size_of(binary), size):
             raise InputError(
@@ -57,6 +56,51 @@ def read_mask(source: MaskLike | None, size: Size, name: str) -> Mask | None:
             )
         binary = _resized(binary, size)
     return binary[..., 0].cpu().numpy()
+
+
+def _marked(source: ImageLike, name: str) -> torch.Tensor:
+    """[height, width, 1] booleans, at the mask's own size."""
+    planes = _stacked_planes(source)
+    if planes:
+        return torch.stack([_marked(plane, name) for plane in planes]).any(dim=0)
+    pixels = as_pixels(source)
+    if has_alpha(pixels):
+        see_through = as_floats(pixels[..., -1].min()) < 0.5
+        pixels = pixels[..., -1:] if see_through else pixels[..., :-1]
+    strength = pixels.amax(dim=2, keepdim=True) if pixels.shape[2] > 1 else pixels
+    peak = float(strength.max())
+    if not np.isfinite(peak):
+        raise InputError(f"The {name} contains NaN or infinite values.")
+    bright, coloured = strength > max(peak, 0) / 2, strength > 0
+    return coloured if _holds_labels(strength[..., 0], (coloured ^ bright)[..., 0]) else bright
+
+
+def _stacked_planes(source: ImageLike) -> list[ImageLike]:
+    """The masks of a stack [N, H, W] or [N, 1, H, W]. A single mask, or a picture with its channels first, has none."""
+    if not isinstance(source, (np.ndarray, torch.Tensor)) or source.ndim not in (3, 4) or source.shape[-1] <= 4:
+        return []
+    planes = list(source.reshape(-1, *source.shape[-2:])) if source.shape[-3] else []
+    if len(planes) not in (2, 4):
+        return planes if len(planes) > 1 else []
+    # The last of two or four planes may be alpha. Then the others hold a picture, or fill what alpha leaves clear.
+    levels = as_floats(as_pixels(source.reshape(-1, *source.shape[-2:])))
+    levels = levels / levels.amax(dim=(0, 1)).clamp_min(1e-9)
+    crisp = (levels - 0.5).abs() > 0.5 - _CRISP_BAND
+    covered = levels.amax(dim=2) > 0.5
+    return planes if crisp.float().mean() >= _CRISP_SHARE and covered.float().mean() < _NEARLY_ALL else []
+
+
+def _holds_labels(strength: torch.Tensor, faint: torch.Tensor) -> bool:
+    """Labels are a few flat patches on 0. A soft edge has many levels, and noise isn't flat."""
+    if not faint.any() or strength.min() != 0:
+        return False
+    levels, peak = as_floats(strength[faint].unique()), float(as_floats(strength.max()))
+    noise = 1 - _COMPRESSION_NOISE <= peak <= 1 and levels.max() < _COMPRESSION_NOISE
+    if noise or len(levels) > _MOST_FAINT_LABELS:
+        return False
+    inner = strength[:-1, :-1]
+    flat = (inner == strength[1:, :-1]) & (inner == strength[:-1, 1:])
+    return bool(flat[faint[:-1, :-1]].float().mean() > 0.5)
 
 
 def small_mask(source: MaskLike | None, pixels: torch.Tensor, size: Size, name: str) -> Mask | None:

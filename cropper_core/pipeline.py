@@ -11,6 +11,7 @@ import numpy as np
 
 from .constraints import Constraints, require_range
 from .geometry import Box, Edges, areas_of, edges_of, first_distinct
+from .parsing import describe_ratio
 from .proposers import Proposer, resumed
 from .proposers.dense import LEAST_AREA_SHARE, dense_search
 from .results import Crop, Crops, Proposal, Round, standings
@@ -145,5 +146,7 @@ def _crop(box: Box, score: float, space: CropSpace, constraints: Constraints) ->
         if box.width < width or box.height < height:
             notes += (f"The crop is {box.width}x{box.height}, so it is enlarged to reach {width}x{height}.",)
     elif constraints.ratio and constraints.multiple_of > 1 and ratio_error(np.array(box[2:]), constraints.ratio) > 1:
-        notes += (f"multiple_of {constraints.multiple_of} moved the ratio to {box.width / box.height:.4g}:1.",)
+        notes += (
+            f"multiple_of {constraints.multiple_of} moved the ratio to {describe_ratio(box.width / box.height)}.",
+        )
     return Crop(box, score, space.image_size, constraints.size, space.subject_cut, notes)

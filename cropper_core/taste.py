@@ -22,7 +22,7 @@ from .library.examples import Example, Label
 from .library.folder import Library
 from .pipeline import search
 from .results import Round
-from .scorers import Proposes
+from .scorers import Look, Proposes
 from .scorers.ranker import Ranker, RankerLook
 from .space import CropSpace
 from .things import Things
@@ -69,7 +69,8 @@ class Lesson(NamedTuple):
 class Taste:
     lessons: tuple[Lesson, ...]
 
-    def steer(self, look: RankerLook, ratio: float | None) -> SteeredLook:
+    def steer(self, look: RankerLook, ratio: float | None, judge: Look | None = None) -> SteeredLook:
+        """`judge` settles what the examples leave open, in place of the ranker."""
         sight = Sight.of(look, ratio)
         boxes, weights = self._carried(sight, ratio)
         weights *= np.exp(_AGREEMENT_GAIN * self._agreement)[:, None] / np.maximum(weights.sum(1, keepdims=True), 1e-9)
@@ -77,7 +78,7 @@ class Taste:
         best = np.argsort(-weights, kind="stable")[: min(_MOST_CARRIED, np.count_nonzero(weights))]
         # Someone who often slices heads or figures means to.
         care = 1 - np.mean([lesson.harm > _BLUNDER for lesson in self.lessons])
-        return SteeredLook(look, boxes[best], weights[best] / weights[best].sum(), float(care))
+        return SteeredLook(look, judge or look, boxes[best], weights[best] / weights[best].sum(), float(care))
 
     @cached_property
     def _agreement(self) -> NDArray[Any]:
@@ -128,6 +129,7 @@ class SteeredLook(Proposes):
     """Scores a box mainly by its overlap with the crops that were carried over."""
 
     look: RankerLook
+    judge: Look
     carried: Edges
     weights: NDArray[Any]
     care: float
@@ -144,7 +146,7 @@ class SteeredLook(Proposes):
         shares = boxes / frame(self.image_size)
         style = iou(shares[:, None], self.carried) @ self.weights
         harm = _HARM_SHARE * self.care * self.things.harm(shares)
-        return (_STYLE_GAIN * style + _RANKER_SHARE * self.look.score(boxes) - harm).astype(np.float32)
+        return (_STYLE_GAIN * style + _RANKER_SHARE * self.judge.score(boxes) - harm).astype(np.float32)
 
     def propose(self, space: CropSpace, rounds: Sequence[Round]) -> Edges | None:
         """The dense search's grid has no small boxes, and a taste may want them."""
@@ -153,9 +155,9 @@ class SteeredLook(Proposes):
 
 
 @lru_cache(maxsize=2)
-def taste_of(library: Library, ranker: Ranker, own_only: bool = False) -> Taste | None:
+def taste_of(library: Library, ranker: Ranker) -> Taste | None:
     """From the user's own examples or, in a library with none, from the others. None if that leaves nothing."""
-    rows: Sequence[int] = library.own_rows or ([] if own_only else range(len(library)))
+    rows: Sequence[int] = library.own_rows or range(len(library))
     picks = np.linspace(0, len(rows) - 1, min(len(rows), MOST_EXAMPLES), dtype=int)
     lessons = []
     for example in (library.example(rows[at]) for at in picks):

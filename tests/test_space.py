@@ -144,7 +144,7 @@ def test_of_two_distant_subjects_the_larger_is_kept_not_the_gap():
     ("settings", "named"),
     [
         ({"min_size": 500}, "min_size.*500x500"),
-        ({"ratio": "16:9", "min_size": (10, 290)}, "ratio 1.778:1 and least size"),
+        ({"ratio": "16:9", "min_size": (10, 290)}, "ratio 16:9 and least size"),
         ({"multiple_of": 512}, "multiple_of 512"),
         ({"mask": Box(10, 10, 100, 100), "avoid": Box(50, 50, 5, 5)}, "keep mask and the avoid mask"),
         ({"avoid": Box(0, 0, 400, 300)}, "avoid mask"),

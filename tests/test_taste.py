@@ -1,5 +1,6 @@
 import io
 import json
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -69,7 +70,9 @@ def test_pairs_are_found_by_name_and_strangers_are_refused(street, rider, tmp_pa
     "content",
     [
         "image,x,y,width,height\nsub/été.jpg,10,20,100.5,200\n".encode(),
-        "sep=;\r\nMy crops;;\r\n\r\nFile name;X;Y;W;H;\r\nsub\\été.jpg;10;20;100,5;200;\r\n;;;;\r\n".encode("cp1252"),
+        "sep=;\r\nMy crops;;\r\n\r\nFile name;X;Y;W;H;\r\nsub\\été.jpg;10;20;100,5;200;\r\n;;;;\r\n".encode(
+            "utf-8-sig"
+        ),
         'path\tleft\ttop\tright\tbottom\r\n"sub/été.jpg"\t10\t20\t110.5\t220\r\n'.encode("utf-16"),
         '{"image": "sub/été.jpg", "x": 10, "y": "20", "width": 100.5, "height": 200}\r\n\r\n'.encode("utf-8-sig"),
         "image,width,height,x,y,w,h\nsub/été.jpg,640,480,10,20,100.5,200".encode(),
@@ -86,6 +89,9 @@ def test_lists_as_they_are_really_saved(tmp_path, content):
     ("text", "message"),
     [
         ("a.jpg,1,2,3,4", "no row names the columns"),
+        ("image,x,y,width,height\na.jpg,12.5,10,60,80", "may be percent or pixels"),
+        ("image,x,y,w,h\na.jpg,0.5,0.5,0.8,0.9\nb.jpg,0.3,0.3,0.4,0.4", "as YOLO writes them"),
+        ("image,class,x,y,w,h\na.jpg,0,0.3,0.3,0.4,0.4", "as YOLO writes them"),
         ("image,x,y,w,h\n", "lists no boxes"),
         ("image;x;y;w;h\na.jpg;0;0;1.024;768", "line 2: w is '1.024', which may be thousands"),
         ("image,x,y,w,h\na.jpg,0,0,10,5,20", "line 2: it needs"),
@@ -99,17 +105,60 @@ def test_a_doubtful_list_is_refused_with_its_line(tmp_path, text, message):
         read_rows(tmp_path / "list")
 
 
-@given(
-    st.sampled_from([b"", b"image,x,y,w,h\n", b'{"image":"a","box":']),
-    st.binary(max_size=30) | st.text('019,;."[]{}\n-ea').map(str.encode),
+@pytest.mark.parametrize(
+    "text",
+    [
+        "image,x,y,w,h\na.jpg,10%,20 %,50%,60%",
+        "image,x (%),y (%),width (%),height (%)\na.jpg,10,20,50,60",
+        "image,left_pct,top_pct,right_pct,bottom_pct\na.jpg,10,20,60,80",
+        '{"image": "a.jpg", "x": 10, "y": 20, "width": 50, "height": 60, "original_width": 640}',
+        "image,class,x_center,y_center,width,height\na.jpg,0,0.35,0.5,0.5,0.6",
+        "image,cx,cy,w,h\na.jpg,35%,50%,50%,60%",
+    ],
 )
-def test_any_list_gives_finite_boxes_or_a_refusal(tmp_path_factory, start, rest):
+def test_percent_and_centres_give_the_same_shares(tmp_path, text):
+    (tmp_path / "list").write_text(text)
+    assert read_rows(tmp_path / "list")[0].edges == pytest.approx([0.1, 0.2, 0.6, 0.8])
+
+
+def test_small_boxes_that_say_px_are_pixels(tmp_path):
+    (tmp_path / "list").write_text("image,x (px),y (px),w (px),h (px)\na.jpg,10,20,50,60")
+    assert read_rows(tmp_path / "list")[0].edges.tolist() == [10, 20, 60, 80]
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("照片", "gbk"), ("щит", "cp1251"), ("été", "cp1252")])
+def test_a_list_in_an_old_code_page_is_refused_with_the_remedy(tmp_path, name, encoding):
+    (tmp_path / "list").write_text(f"image,x,y,w,h\n{name}.jpg,0,0,200,200", encoding=encoding)
+    with pytest.raises(InputError, match="Save it as UTF-8"):
+        read_rows(tmp_path / "list")
+
+
+@given(st.lists(st.integers(101, 9999), min_size=4, max_size=4), st.sampled_from(",;\t"), st.text('019,;."[]{}\n-ea'))
+def test_a_row_is_read_right_or_the_list_refused_whatever_follows(tmp_path_factory, box, separator, rest):
+    path = tmp_path_factory.getbasetemp() / "list"
+    rows = "".join(separator.join(map(str, row)) + "\n" for row in (["image", *"xywh"], ["a.jpg", *box]))
+    path.write_text(rows)
+    [row] = read_rows(path)
+    assert tuple(row.edges) == Box(*box).edges
+    path.write_text(rows + rest)
+    with suppress(InputError):
+        assert tuple(read_rows(path)[0].edges) == Box(*box).edges
+
+
+@given(st.sampled_from([b"image,x,y,w,h\n", b'{"image":"a","box":']), st.binary(max_size=6))
+def test_scraps_are_refused(tmp_path_factory, start, rest):
     (path := tmp_path_factory.getbasetemp() / "list").write_bytes(start + rest)
-    try:
-        rows = read_rows(path)
-    except InputError:
-        return
-    assert all(np.isfinite(row.edges).all() for row in rows)
+    with pytest.raises(InputError):
+        read_rows(path)
+
+
+def test_two_copies_of_one_shape_both_count_and_a_rerun_adds_nothing(street, tmp_path):
+    (tmp_path / "after").mkdir()
+    street.crop((0, 0, 200, 200)).save(tmp_path / "after/street_a.png")
+    street.crop((100, 0, 300, 200)).save(tmp_path / "after/street_b.png")
+    first, second = (add_pairs(tmp_path / "mine", SAMPLES, tmp_path / "after") for _ in range(2))
+    assert (first.added, first.present, second.added, second.present) == (2, 0, 0, 2)
+    assert len(crops_in(tmp_path / "mine")) == 2
 
 
 def test_a_short_list_in_another_script_and_in_shares(tmp_path):
@@ -163,3 +212,9 @@ def test_a_library_steers_what_a_vlm_sees_and_which_proposal_wins(close_ups, ser
     server.script = [boxes((0, 0, 1000, 1000), (375, 0, 640, 325))]
     assert box_iou(crop(street, vlm="openai", library=close_ups, rounds=0)[0].box, CLOSE_UP) > 0.9
     assert len(server.calls[0].images) == 4 and crop(street, vlm="openai", rounds=0)[0].box.width == 400
+
+
+@pytest.mark.parametrize("scorer", ["blend", "laion", "fang"])
+def test_every_scorer_follows_the_library(close_ups, server, street, laion, scorer):
+    server.script = [boxes((0, 0, 1000, 1000), (375, 0, 640, 325))]
+    assert box_iou(crop(street, vlm="openai", library=close_ups, rounds=0, scorer=scorer)[0].box, CLOSE_UP) > 0.9

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..geometry import Box, Edges, Size, frame, sides_of, to_pixels
-from ..parsing import RatioLike, SizeLike, parse_format, parse_size, tag_of
+from ..parsing import RatioLike, SizeLike, parse_format, parse_size, tag_of, without_digit_groups
 
 DEFAULT_FORMATS = "square = 1:1\nportrait = 4:5\nstory = 9:16\nwide = 16:9\nlink = 1200x630"
 SHORT_SIDE = 1080
@@ -23,10 +23,12 @@ FormatsLike: TypeAlias = RatioLike | Iterable[RatioLike | SizeLike]
 
 _MOST_CHARACTERS = 200
 _TITLE_PERCENT = 25
+_EXAMPLE = "A full line is: story = 9:16 title top 20%"
 _COMMENT = re.compile(r"^[ \t\ufeff]*#.*", re.MULTILINE)
 _SEPARATOR = re.compile(r"[\n\r;]|,\s(?!\s*title)", re.IGNORECASE)
 # "story = ", "story: " or "story "
 _NAME = re.compile(r"([^=]+)=|([^\W\d][^:=]*?)(?::\s|(?<!\d):|\s(?=\d+\s*[.,:/x×*]\s*\d))")
+_TWO_NUMBERS = re.compile(r"\d\s*[:∶/x×*]\s*\d", re.IGNORECASE)
 _TITLE = re.compile(rf"[\s,]title[\s:]+({'|'.join(SIDES)})(?:\s+(\d{{1,2}})\s*%?)?$", re.IGNORECASE)
 
 
@@ -75,8 +77,8 @@ def parse_formats(formats: FormatsLike) -> list[Format]:
 
 def _parse_line(line: RatioLike | SizeLike) -> list[Format]:
     if not isinstance(line, str):
-        return [_format(line, "{}x{}".format(*parse_size(line)) if isinstance(line, (tuple, list)) else str(line))]
-    line = line.strip(" \t\ufeff\xa0,")
+        return [_format(line, "x".join(map(str, line)) if isinstance(line, (tuple, list)) else str(line))]
+    line = without_digit_groups(line.strip(" \t\ufeff\xa0,"))
     if not line:
         return []
     if len(line) > _MOST_CHARACTERS:
@@ -86,10 +88,12 @@ def _parse_line(line: RatioLike | SizeLike) -> list[Format]:
     try:
         return [_format(shape, (name[1] or name[2]) if name else shape, *(title.groups() if title else ()))]
     except InputError as error:
-        # A comma is a decimal mark where that makes sense, and otherwise parts two formats.
-        if "," in shape:
-            return [each for part in line.split(",") for each in _parse_line(part)]
-        raise InputError(f"Can't use the format {line!r}. {error} A full line is: story = 9:16 title top 20%") from None
+        # Beside a lone number a comma may be a decimal mark, and otherwise it parts two formats.
+        parts = line.split(",")
+        if "," in shape and all(_TWO_NUMBERS.search(part) for part in parts):
+            return [each for part in parts for each in _parse_line(part)]
+        hint = "Put a space after a comma that parts two formats." if "," in shape else _EXAMPLE
+        raise InputError(f"Can't use the format {line!r}. {error} {hint}") from None
 
 
 def _format(shape: RatioLike | SizeLike, name: str, side: str | None = None, percent: str | None = None) -> Format:

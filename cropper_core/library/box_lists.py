@@ -6,22 +6,34 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..geometry import Edges, placed
+from ..geometry import Edges, placed, sides_of
 from ..parsing import parse_format
 from ..text_files import read_text
 
 _IMAGE_COLUMNS = ("image", "file", "filename", "path", "imagepath", "filepath", "picture", "photo", "source", "name")
 # Beside w and h, width and height are the picture's.
-_CORNER_AND_SIDES = (("x", "y", "w", "h"), ("x", "y", "width", "height"), ("left", "top", "width", "height"))
+_SIDES = (("w", "h"), ("width", "height"))
+_CORNERS = (("x", "y"), ("left", "top"))
+_CENTRES = (
+    *((f"x{word}", f"y{word}") for word in ("center", "centre", "c")),
+    *((f"{word}x", f"{word}y") for word in ("center", "centre", "c")),
+)
+_CENTRE_AND_SIDES = tuple(centre + sides for centre in _CENTRES for sides in _SIDES)
+_CORNER_AND_SIDES = tuple(corner + sides for corner in _CORNERS for sides in _SIDES)
 _EDGES = (("left", "top", "right", "bottom"), ("x1", "y1", "x2", "y2"), ("xmin", "ymin", "xmax", "ymax"))
-_EXPECTED = "image, x, y, width and height (or left, top, right and bottom)"
+_CLASS_COLUMNS = {"class", "classid", "cls"}
+_PERCENT, _PIXELS = re.compile(r"%|percent|pct"), re.compile(r"px|pixels")
+_EXPECTED = "image, x, y, width and height (or left, top, right and bottom; or x_center and y_center for x and y)"
+WHOLE = 1.011
+"""Rounded shares can add up to a little over 1."""
 
 
 class Row(NamedTuple):
@@ -30,6 +42,11 @@ class Row(NamedTuple):
     edges: Edges
     """In pixels of the upright picture or, if none is over 1, in shares of it."""
     ratio: float | None
+    has_unit: bool = False
+    """Whether the list says that these are pixels, or percent."""
+    may_be_centred: bool = False
+    """Whether x and y could be the box's centre, as YOLO's are."""
+    has_class: bool = False
 
 
 def read_rows(path: Path) -> list[Row]:
@@ -49,7 +66,28 @@ def read_rows(path: Path) -> list[Row]:
         raise InputError(f"{path}{f', line {line}' * bool(line)}: {cause}") from None
     if not rows:
         raise InputError(f"{path} lists no boxes.")
+    if doubt := _doubt_about(rows):
+        raise InputError(f"{path}: {doubt}")
     return rows
+
+
+def _doubt_about(rows: Sequence[Row]) -> str | None:
+    """Some forms can be told from ours only by the list as a whole."""
+    edges = np.array([row.edges for row in rows])
+    sides = sides_of(edges)
+    whole = 1 if max(edges[:, :2].max(), sides.max()) <= WHOLE else 100
+    if all(row.may_be_centred for row in rows):
+        centred = edges - np.tile(sides, 2) / 2
+        fits_centred = np.abs(centred / whole - 0.5).max() <= WHOLE - 0.5
+        overflows = whole == 1 and edges.max() > WHOLE
+        if fits_centred and (overflows or rows[0].has_class):
+            return (
+                "x and y look like the centres of the boxes, as YOLO writes them. If they are, name them x_center "
+                "and y_center. If they are the top left corner, name them left and top."
+            )
+    if whole == 100 and edges.max() <= WHOLE * whole and not any(row.has_unit for row in rows):
+        return "no box reaches past 100, so these may be percent or pixels. Name the columns like x (%) or x (px)."
+    return None
 
 
 def _json_records(text: str) -> Iterator[tuple[int, Any]]:
@@ -76,11 +114,13 @@ def _csv_records(text: str) -> Iterator[tuple[int, Any]]:
 
 
 def _key(name: str) -> str:
-    return re.sub(r"\(px\)|[\W_]", "", name.lower())
+    without_unit = re.sub(r"[\W_](px|pixels|percent|pct)\)?$", "", name.strip().lower())
+    return re.sub(r"[\W_]", "", without_unit)
 
 
 def _box_columns(fields: Mapping[str, Any]) -> tuple[str, ...] | None:
-    return next((names for names in (*_EDGES, *_CORNER_AND_SIDES) if all(name in fields for name in names)), None)
+    forms = (*_EDGES, *_CENTRE_AND_SIDES, *_CORNER_AND_SIDES)
+    return next((names for names in forms if all(name in fields for name in names)), None)
 
 
 def _row(line: int, record: Any) -> Row:
@@ -96,12 +136,31 @@ def _row(line: int, record: Any) -> Row:
     ratio, size = parse_format(fields.get("ratio") or None)
     if numbers.max() > 1 and any(re.fullmatch(r"1[.,]000", str(fields[name]).strip()) for name in columns):
         raise InputError("1.000 may be a thousand or one. Write whole pixels, like 1000.")
-    edges = numbers if columns in _EDGES else placed(numbers[:2], numbers[2:])
-    return Row(line, image.strip().replace("\\", "/"), edges, size[0] / size[1] if size else ratio)
+    written = [name for name in record if _key(name) in columns] + [str(fields[name]) for name in columns]
+    units = " ".join(written).lower()
+    # Label Studio gives percent, and the picture's size beside it.
+    percent = bool(_PERCENT.search(units)) or "originalwidth" in fields
+    ours = "crops" in fields or "stamp" in fields
+    return Row(
+        line,
+        image.strip().replace("\\", "/"),
+        _edges(numbers / 100 if percent else numbers, columns),
+        size[0] / size[1] if size else ratio,
+        has_unit=percent or ours or bool(_PIXELS.search(units)),
+        may_be_centred=columns[0] == "x" and not ours,
+        has_class=not _CLASS_COLUMNS.isdisjoint(fields),
+    )
+
+
+def _edges(numbers: NDArray[np.float64], columns: tuple[str, ...]) -> Edges:
+    if columns in _EDGES:
+        return numbers
+    place, sides = numbers[:2], numbers[2:]
+    return placed(place - sides / 2 if columns in _CENTRE_AND_SIDES else place, sides)
 
 
 def _number(name: str, value: Any) -> float:
-    text = re.sub(r"[\s']|px$", "", value.lower()) if isinstance(value, str) else repr(value)
+    text = re.sub(r"[\s']|(px|%)$", "", value.lower()) if isinstance(value, str) else repr(value)
     if isinstance(value, str) and re.fullmatch(r"(?!1[.,]000)[1-9]\d?[.,]\d{3}", text):
         raise InputError(f"{name} is {value!r}, which may be thousands or a fraction. Write whole pixels, like 1024.")
     if not re.fullmatch(r"[+-]?(\d{1,9}([.,]\d*)?|[.,]\d+)(e[+-]?\d\d?)?", text):

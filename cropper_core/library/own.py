@@ -20,7 +20,7 @@ from ..images import FilePath, ImageLike
 from ..loading import Device, Models
 from ..parsing import RatioLike, parse_ratio
 from ..viewing import viewed
-from .box_lists import Row, read_rows
+from .box_lists import WHOLE, Row, read_rows
 from .examples import Label
 from .folder import THUMBNAIL_SIDE
 from .matching import find_crop
@@ -150,7 +150,7 @@ def _listed(path: Path, picture: Path, rows: Sequence[Row]) -> Iterator[Entry | 
     size, crops = viewed(picture, 1).size, []
     for row in rows:
         try:
-            box = row.edges * (frame(size) if row.edges.max() <= 1.001 else 1)
+            box = row.edges.clip(None, 1) * frame(size) if row.edges.max() <= WHOLE else row.edges
             crops.append(_shares(box, size, f"{path}, line {row.line}: the box"))
         except InputError as refusal:
             yield refusal

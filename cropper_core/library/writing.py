@@ -75,9 +75,11 @@ def add_examples(
             raise LibraryError(f"{folder} was built with the encoder {library.encoder}, not {encoder_name}.")
         known = {example.id for example in library}
         slots = {example.slot: example for example in map(library.example, library.own_rows)}
+        filled: set[str] = set()
         for entry in entries:
             try:
-                example = _described(entry, slots)
+                example = _described(entry, slots, filled)
+                filled.add(example.slot)
                 if example.id in known:
                     outcome.present += 1
                     continue
@@ -110,7 +112,8 @@ def _create(folder: Path, encoder_name: str, models: Models) -> None:
     write_whole(folder / MANIFEST, json.dumps({"format": FORMAT, "encoder": encoder_name}).encode() + b"\n")
 
 
-def _described(entry: Entry, slots: dict[str, Example]) -> Example:
+def _described(entry: Entry, slots: dict[str, Example], filled: set[str]) -> Example:
+    """An entry replaces what earlier runs put in its slot, but stands beside what this one has `filled` it with."""
     labels = tuple(Label._make([*np.round(label[:4], 4).tolist(), *label[4:]]) for label in entry.labels)
     image = entry.image
     with reading(image if isinstance(image, Path) else "the image"):
@@ -123,7 +126,10 @@ def _described(entry: Entry, slots: dict[str, Example]) -> Example:
 
         if not entry.own:
             return Example(digest(labels), entry.source, entry.licence, labels)
-        earlier = slots.get(slot := digest([labels[0].ratio, entry.variant]))
+        slot = digest([labels[0].ratio, entry.variant])
+        while slot in filled and slot in slots and slots[slot].labels != labels:
+            slot = digest(slot)
+        earlier = slots.get(slot)
         if earlier and earlier.labels == labels:
             return earlier
         version = earlier.version + 1 if earlier else 1
