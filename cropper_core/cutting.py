@@ -39,7 +39,7 @@ def apply_crop(image: torch.Tensor, crop: Crop) -> torch.Tensor: ...
 def apply_crop(image: ImageLike, crop: Crop) -> ImageLike:
     """`crop` of an image, a mask or a resized copy of either, in the type that it came in (a path gives PIL).
 
-    The pixels are untouched unless the crop has an `output_size`.
+    The pixels are untouched unless the crop has an `output_size`. An image of another shape is refused.
     """
     if isinstance(image, (str, os.PathLike, Image.Image)):
         picture = upright(image)
@@ -75,8 +75,18 @@ def size_for(box: Box, width: int, height: int) -> Size | None:
     return parse_size((width or following[0], height or following[1]))
 
 
+def require_same_shape(searched: Size, given: Size) -> None:
+    """In a picture of another shape, a crop would lose its ratio or be stretched."""
+    if not same_shape(searched, given):
+        raise InputError(
+            "The crop is of a {}x{} image, and this one is {}x{}. Give that image or a resized copy of the same "
+            "shape, or find a crop for this one.".format(*searched, *given)
+        )
+
+
 def _plan(crop: Crop, image_size: Size) -> tuple[Box, Size | None]:
     """The box in this image, and the size to resize it to if it needs that."""
+    require_same_shape(crop.source_size, image_size)
     size = crop.output_size
     box = (crop.box if size is None else _trimmed(crop.box, size)).rescaled(crop.source_size, image_size)
     return box, None if size == (box.width, box.height) else size

@@ -1,5 +1,8 @@
 """The errors that users see. Each message names the cause and, where there is one, the remedy."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class CropperError(Exception):
     """Base of every error that Cropper raises on purpose."""
@@ -35,3 +38,17 @@ class RequestError(VLMError):
 
 class ReplyError(RequestError):
     """The model answered, but the reply was blocked, empty, cut off or not understood."""
+
+
+@contextmanager
+def naming_image(index: int, count: int) -> Iterator[None]:
+    """Starts an error with the image's place in its batch. `index` counts from 0.
+
+    A missing model or a refused key is no image's fault, and passes as it is.
+    """
+    try:
+        yield
+    except (InputError, RequestError) as error:
+        if count > 1:
+            error.args = (f"Image {index + 1} of {count}: {error}",)
+        raise

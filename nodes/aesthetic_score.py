@@ -11,6 +11,7 @@ import torch
 from comfy_api.latest import io
 
 from ..cropper_core.cutting import cut_out
+from ..cropper_core.errors import InputError
 from ..cropper_core.geometry import Box
 from ..cropper_core.images import size_of
 from ..cropper_core.loading import SCORERS, Scoring
@@ -18,6 +19,7 @@ from ..cropper_core.pipeline import rescored
 from ..cropper_core.results import Crop, Crops
 from . import host, stages, values
 from .sockets import CATEGORY, CropsSocket
+from .sources import Source
 
 AUTO = "auto"
 
@@ -34,7 +36,9 @@ class AestheticScore(io.ComfyNode):
             is_input_list=True,
             inputs=[
                 io.Image.Input("image", tooltip="The images to rank, or those that the crops are of."),
-                io.Combo.Input("scorer", [AUTO, *SCORERS], tooltip="auto: ranker for crops, laion for whole images."),
+                io.Combo.Input(
+                    "scorer", [AUTO, *SCORERS], tooltip="auto: ranker for crops. Only laion ranks whole images."
+                ),
                 io.Int.Input(
                     "top", default=0, min=0, max=4096, optional=True, tooltip="Keeps only the best so many. 0: all."
                 ),
@@ -86,12 +90,17 @@ class AestheticScore(io.ComfyNode):
 
 
 def _wholes(images: list[torch.Tensor], scoring: Scoring, count: int | None) -> list[tuple[int, values.ImageCrops]]:
+    if scoring.scorer != "laion" and len(images) > 1:
+        raise InputError(
+            f"The scorer {scoring.scorer} compares only the crops of one image. "
+            "To rank whole images, set scorer to auto or laion. To rank crops, connect crops."
+        )
     scores = host.run_in_batches(partial(host.models().rate, scoring=scoring), images)
     ranked = []
     for index in np.argsort(-scores, kind="stable")[:count].tolist():
         size = size_of(images[index])
         whole = Crops([Crop(Box(0, 0, *size), float(scores[index]), size)])
-        ranked.append((index, values.ImageCrops(index, whole, batch_size=len(images))))
+        ranked.append((index, values.ImageCrops(index, whole, batch_size=len(images), source=Source(images[index]))))
     return ranked
 
 
@@ -106,4 +115,4 @@ def _crops(
         crops = rescored(entry.crops, look, count)
         return index, replace(entry, crops=crops, scoring=scoring, seen=(images[index], look))
 
-    return host.run_each(rank, values.entries_for(found, len(images)))
+    return host.run_each(rank, values.checked_entries(found, images))

@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import torch
 from comfy_api.latest import io
 
 from ..cropper_core.constraints import Constraints
-from ..cropper_core.engines import Engine, PaperEngine, keyless_engine
+from ..cropper_core.engines import Cropper, Engine, PaperEngine, keyless_engine
 from ..cropper_core.errors import InputError
 from ..cropper_core.library.folder import Library, open_library
 from ..cropper_core.loading import Models
 from ..cropper_core.masks import MaskLike
 from ..cropper_core.method.proposers import Schedule
 from ..cropper_core.method.settings import Method
+from ..cropper_core.results import Crops
 from ..cropper_core.vlm.client import VLM
 from . import host, values
+from .libraries import filled
 from .outputs import RetriesLostRounds, crop_outputs, crop_values
 from .sockets import (
     CATEGORY,
@@ -94,15 +96,14 @@ class AutoCrop(RetriesLostRounds, io.ComfyNode):
             vlm=vlm,
             instruction=instruction,
             engine=engine,
-            library=library,
+            library=[filled(each) for each in library],
         )
         models, keys = host.models(), list(dict.fromkeys(job[-4:] for job in jobs))
-        engines = dict(
-            zip(keys, host.run_each(lambda key: _engine(models, *key), keys, quick=not any(vlm)), strict=True)
-        )
+        loaded = host.run_each(lambda key: _engine(models, *key), keys, quick=not any(vlm), pictures=False)
+        engines = dict(zip(keys, loaded, strict=True))
         # Images are looked at in batches, unless the jobs hop between engines.
         at_once = engines[keys[0]].at_once if len(keys) == 1 else 1
-        opened = lru_cache(maxsize=1)(lambda at, key: engines[key].open_all(sources[at * at_once : (at + 1) * at_once]))
+        opened = lru_cache(maxsize=1)(lambda at, key: _opened(engines[key], sources[at * at_once : (at + 1) * at_once]))
 
         def find(job: tuple[Any, ...]) -> tuple[values.ImageCrops, tuple[torch.Tensor, MaskLike | None]]:
             index, own_mask, shape, closeness, count, linked = job[:-4]
@@ -116,6 +117,18 @@ class AutoCrop(RetriesLostRounds, io.ComfyNode):
 
         found, pictures = zip(*host.run_each(find, jobs, vlm, quick=True, calls=Schedule.rounds + 1), strict=True)
         return io.NodeOutput(*crop_values(found, pictures, cls.hidden.unique_id))
+
+
+def _opened(engine: Engine, images: Sequence[torch.Tensor]) -> list[Cropper]:
+    try:
+        return engine.open_all(images)
+    except InputError:
+        # Opened one at a time, the image that is at fault raises in its own turn, and is named.
+        return [partial(_open_and_crop, engine, image) for image in images]
+
+
+def _open_and_crop(engine: Engine, image: torch.Tensor, formats: Sequence[Constraints], top: int) -> list[Crops]:
+    return engine.open(image)(formats, top)
 
 
 def _engine(models: Models, vlm: VLM | None, instruction: str, name: str, library: Library | None) -> Engine:

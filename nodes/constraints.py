@@ -8,6 +8,7 @@ import torch
 from comfy_api.latest import io
 
 from ..cropper_core.constraints import DEFAULT_MARGIN, Constraints
+from ..cropper_core.errors import naming_image
 from . import values
 from .sockets import CATEGORY, ConstraintsSocket, pixels_input, ratio_inputs
 
@@ -72,10 +73,14 @@ class CropConstraints(io.ComfyNode):
             "ratio": values.chosen_formats(ratio, custom_ratio),
             "size": [values.output_size(*pair) for pair in values.paired(width=width, height=height)],
             "mask": [values.subject_of(mask) for mask in values.real_masks(keep_mask)],
-            "avoid": values.real_masks(avoid_mask),
+            "avoid": [None if mask is None else values.without_noise(mask) for mask in values.real_masks(avoid_mask)],
             "margin": margin,
             "min_size": values.paired(min_width=min_width, min_height=min_height),
             "multiple_of": multiple_of,
         }
         rows = values.paired(**settings)
-        return io.NodeOutput([Constraints.parse(**dict(zip(settings, row, strict=True))) for row in rows])
+        limits = []
+        for index, row in enumerate(rows):
+            with naming_image(index, len(rows)):
+                limits.append(Constraints.parse(**dict(zip(settings, row, strict=True))))
+        return io.NodeOutput(limits)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 import torch
@@ -15,6 +16,8 @@ from ..cropper_core.formats.lists import DEFAULT_FORMATS, parse_formats
 from ..cropper_core.geometry import Box
 from ..cropper_core.library.folder import Library
 from . import host, values
+from .libraries import filled
+from .prefixes import dated
 from .sockets import CATEGORY, boxes_input, engine_input, library_input, mask_input
 
 _WHEN_TOO_LARGE = ("cut", "extend")
@@ -44,7 +47,12 @@ class FormatSet(io.ComfyNode):
                     optional=True,
                     tooltip="When the subject can't fit: the best cut, or a larger canvas with a mask for outpainting.",
                 ),
-                io.String.Input("prefix", default="formats/", optional=True, tooltip="Put before each name."),
+                io.String.Input(
+                    "prefix",
+                    default="formats/",
+                    optional=True,
+                    tooltip="Put before each name. It takes Save Image's patterns, such as %date:yyyy-MM-dd%.",
+                ),
                 engine_input(),
                 mask_input(),
                 boxes_input(),
@@ -63,6 +71,11 @@ class FormatSet(io.ComfyNode):
         )
 
     @classmethod
+    def fingerprint_inputs(cls, prefix: Sequence[str | None] = (), **inputs: object) -> list[str]:
+        """A cached name would keep its old date. A linked prefix isn't known yet, so it is taken to hold the day."""
+        return [dated("%date%" if text is None else text, datetime.now()) for text in prefix]
+
+    @classmethod
     def execute(
         cls,
         image: Sequence[torch.Tensor],
@@ -76,8 +89,10 @@ class FormatSet(io.ComfyNode):
     ) -> io.NodeOutput:
         wanted, when = parse_formats(formats), values.only("if_too_large", if_too_large)
         require_choice("if_too_large", when, _WHEN_TOO_LARGE)
-        chosen = keyless_engine(values.only("engine", engine), host.models(), values.only("library", library))
-        jobs = values.paired(image=values.each_image(image), mask=values.subjects(mask, subject_boxes), prefix=prefix)
+        chosen = keyless_engine(values.only("engine", engine), host.models(), filled(values.only("library", library)))
+        now = datetime.now()
+        starts = [dated(text, now) for text in prefix]
+        jobs = values.paired(image=values.each_image(image), mask=values.subjects(mask, subject_boxes), prefix=starts)
 
         def fit(job: tuple[Any, ...]) -> list[tuple[Formatted, torch.Tensor, str]]:
             pixels, subject, start = job
@@ -93,11 +108,12 @@ class FormatSet(io.ComfyNode):
             for note in each.crop.notes
         )
         host.report(f"{len(images)} images", notes, cls.hidden.unique_id)
-        masks = [
-            torch.from_numpy(each.mask)[None].float()
-            if each.extended
-            else values.blank_masks(1, *each.format.size[::-1])
-            for each in fitted
-        ]
+        masks = [_new_canvas(each, made.device) for each, made in zip(fitted, images, strict=True)]
         titles = [(each.title or Box(0, 0, 0, 0))._asdict() for each in fitted]
         return io.NodeOutput(images, names, masks, titles, notes)
+
+
+def _new_canvas(formatted: Formatted, device: torch.device) -> torch.Tensor:
+    if formatted.extended:
+        return torch.from_numpy(formatted.mask)[None].to(device, torch.float32)
+    return values.blank_masks((1, *formatted.format.size[::-1]), device)

@@ -6,10 +6,11 @@ from comfy_api.latest import io
 
 from ..cropper_core.constraints import require_choice
 from ..cropper_core.errors import VLMError
-from ..cropper_core.library.folder import open_library, parts_in
+from ..cropper_core.library.folder import edition_of
 from ..cropper_core.vlm.client import VLM, workflow_endpoint
 from ..cropper_core.vlm.endpoints import BUILT_IN, endpoints, endpoints_file
 from . import host
+from .libraries import linked_library
 from .sockets import METHOD_CATEGORY, LibrarySocket, VLMSocket, seed_input
 
 
@@ -82,12 +83,12 @@ class LoadLibrary(io.ComfyNode):
         )
 
     @classmethod
-    def fingerprint_inputs(cls, library: str | None) -> list[tuple[str, ...]]:
+    def fingerprint_inputs(cls, library: str | None) -> list[object]:
         """A linked name isn't known yet, and then any library's change counts."""
-        return [parts_in(folder) for name, folder in host.libraries().items() if library in (name, None)]
+        return [edition_of(folder) for name, folder in host.libraries().items() if library in (name, None)]
 
     @classmethod
     def execute(cls, library: str) -> io.NodeOutput:
         known = host.libraries()
         require_choice("library", library, known)
-        return io.NodeOutput(open_library(known[library]))
+        return io.NodeOutput(linked_library(known[library]))

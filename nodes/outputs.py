@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
 from comfy_api.latest import io
 
 from ..cropper_core.cutting import cut_out
+from ..cropper_core.errors import naming_image
 from ..cropper_core.masks import MaskLike
 from ..cropper_core.preview import preview_pixels
 from . import host, values
 from .sockets import CropsSocket
+from .sources import Source
 
 _lost_rounds: Counter[str] = Counter()
 
@@ -50,14 +53,16 @@ def crop_values(
     found: Sequence[values.ImageCrops], sources: Sequence[tuple[torch.Tensor, MaskLike | None]], node_id: str
 ) -> list[Any]:
     """Values for `crop_outputs`, from each entry's image and mask. The node shows a summary."""
-    images, masks, previews = [], [], []
-    for entry, (pixels, mask) in zip(found, sources, strict=True):
-        for crop in entry.crops:
-            images.append(cut_out(pixels, crop)[None])
-            masks.append(values.cut_mask(mask, crop, images[-1]))
-        previews.append(preview_pixels(pixels, [crop.box for crop in entry.crops])[None])
+    images, masks, previews, entries = [], [], [], []
+    for index, (entry, (pixels, mask)) in enumerate(zip(found, sources, strict=True)):
+        with naming_image(index, len(found)):
+            for crop in entry.crops:
+                images.append(cut_out(pixels, crop)[None])
+                masks.append(values.cut_mask(mask, crop, images[-1]))
+        previews.append(preview_pixels(pixels, [crop.box for crop in entry.crops])[None].to(pixels.device))
+        entries.append(replace(entry, source=Source(pixels, mask, tuple(entry.crops))))
     count_lost_round(node_id, any(turn.proposal.failure for entry in found for turn in entry.crops.trace))
     every, notes = [crop for entry in found for crop in entry.crops], values.describe_notes(found)
     host.report(values.summarise(every), notes, node_id, values.usage_of(found))
     boxes, scores = [crop.box._asdict() for crop in every], [crop.score for crop in every]
-    return [images, masks, boxes, scores, previews, tuple(found), notes]
+    return [images, masks, boxes, scores, previews, tuple(entries), notes]

@@ -20,6 +20,7 @@ from ..cropper_core.vlm.client import VLM
 from . import host, stages, values
 from .outputs import RetriesLostRounds, crop_outputs, crop_values
 from .sockets import METHOD_CATEGORY, CropsSocket, PromptSocket, VLMSocket, top_input
+from .sources import Source
 
 
 class VLMPropose(io.ComfyNode):
@@ -51,8 +52,14 @@ class VLMPropose(io.ComfyNode):
             query, proposer = entry.prompt.query, refiner(entry.prompt, vlm, Schedule(rounds=0))
             look = ranker.look(query.pixels)
             crops = search(look, query.constraints, MAX_CANDIDATES, proposer, max_iou=IDENTICAL_IOU)
+            source = Source(query.pixels, query.constraints.keep, tuple(crops))
             return values.ImageCrops(
-                entry.batch_index, crops, query.constraints, replace(entry, vlm=vlm), seen=(query.pixels, look)
+                entry.batch_index,
+                crops,
+                query.constraints,
+                replace(entry, vlm=vlm),
+                seen=(query.pixels, look),
+                source=source,
             )
 
         found = host.run_each(propose, prompt, [vlm])
@@ -61,7 +68,9 @@ class VLMPropose(io.ComfyNode):
         )
         host.report(summary, values.describe_notes(found), cls.hidden.unique_id, values.usage_of(found))
         previews = [
-            values.as_image(query_preview(asked.prompt.query, [crop.box for crop in entry.crops]))
+            values.as_image(
+                query_preview(asked.prompt.query, [crop.box for crop in entry.crops]), asked.prompt.query.pixels.device
+            )
             for asked, entry in zip(prompt, found, strict=True)
         ]
         return io.NodeOutput(tuple(found), previews, [entry.crops.trace[0].proposal.reply or "" for entry in found])
@@ -118,7 +127,9 @@ class RefineLoop(RetriesLostRounds, io.ComfyNode):
         entries, models = stages.joined(crops), host.models()
         origins = [entry.origin for entry in entries if entry.origin]
         if len(origins) < len(entries):
-            raise InputError("Refine Loop goes on from VLM Propose's crops, and these came from another node.")
+            raise InputError(
+                "These crops came from another node. Connect VLM Propose's crops, directly or through Aesthetic Score."
+            )
 
         def refine(job: tuple[Any, ...]) -> values.ImageCrops:
             entry, more, waiting, count = job
@@ -134,7 +145,7 @@ class RefineLoop(RetriesLostRounds, io.ComfyNode):
         return io.NodeOutput(
             *crop_values(found, [(query.pixels, query.constraints.keep) for query in queries], cls.hidden.unique_id),
             [
-                values.as_image(rounds_strip(query, entry.crops.trace))
+                values.as_image(rounds_strip(query, entry.crops.trace), query.pixels.device)
                 for query, entry in zip(queries, found, strict=True)
             ],
             [json.dumps(trace_records(entry.crops.trace)) for entry in found],

@@ -15,6 +15,7 @@ from ..cropper_core.library.folder import Library
 from ..cropper_core.results import Crop
 from ..cropper_core.video.reframing import Reframer, clip_constraints
 from . import host, values
+from .libraries import filled
 from .sockets import CATEGORY, boxes_input, engine_input, library_input, ratio_inputs
 
 
@@ -63,7 +64,7 @@ class ReframeVideo(io.ComfyNode):
         library: Sequence[Library | None] = (None,),
     ) -> io.NodeOutput:
         wanted = clip_constraints(values.only("ratio", values.chosen_formats(ratio, custom_ratio)))
-        chosen = keyless_engine(values.only("engine", engine), host.models(), values.only("library", library))
+        chosen = keyless_engine(values.only("engine", engine), host.models(), filled(values.only("library", library)))
         reframer = Reframer(chosen, wanted, values.only("one_box", one_box), values.only("zoom", zoom))
         clip, subjects = values.each_image(frames), values.subjects(mask, subject_boxes)
         boxes = reframer.boxes(host.counted(clip), [values.subject_of(subject) for subject in subjects])
@@ -71,7 +72,7 @@ class ReframeVideo(io.ComfyNode):
         cut = values.stacked(map(cut_out, clip, crops), len(clip))
         pairs = values.paired(mask=subjects, frames=crops)
         if mask is None:
-            masks = values.blank_masks(*cut.shape[:3])
+            masks = values.blank_masks(cut.shape[:3], cut.device)
         else:
             masks = values.stacked((values.cut_mask(own, crop, cut)[0] for own, crop in pairs), len(clip))
         return io.NodeOutput(cut, masks, [box._asdict() for box in boxes])

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -10,11 +12,14 @@ from comfy_api.latest import io
 
 from ..cropper_core.errors import InputError
 from ..cropper_core.geometry import frame
-from ..cropper_core.library.folder import MANIFEST, open_library
+from ..cropper_core.library.folder import edition_of
 from ..cropper_core.library.own import own_entry, pair_entry
 from ..cropper_core.library.writing import add_examples
 from . import host, stages, values
+from .libraries import filled, linked_library
 from .sockets import CATEGORY, CropsSocket, LibrarySocket
+
+_added: Counter[Path] = Counter()
 
 
 class RememberCrop(io.ComfyNode):
@@ -45,6 +50,14 @@ class RememberCrop(io.ComfyNode):
         )
 
     @classmethod
+    def fingerprint_inputs(cls, name: Sequence[str | None], **inputs: object) -> list[object]:
+        """Deleting a library restores the state that its first run was cached under, so additions count too."""
+        names = [text for text in name if text is not None]
+        # A linked name isn't known yet, and then any library's change counts.
+        folders = map(host.own_library, names) if names else {*host.libraries().values(), *_added}
+        return [(edition_of(folder), _added[folder]) for folder in sorted(folders)]
+
+    @classmethod
     def execute(
         cls,
         image: Sequence[torch.Tensor],
@@ -68,7 +81,8 @@ class RememberCrop(io.ComfyNode):
                 if wanted or entry.chosen
             ]
         added = add_examples(folder, entries, host.models()).added if entries else 0
-        library = open_library(folder) if (folder / MANIFEST).exists() else None
+        _added[folder] += added
+        library = linked_library(folder)
         hint = "" if entries else "\nChoose a crop in the picker, and run again."
-        host.report(f"Added: {added}, in all: {len(library or ())}{hint}", "", cls.hidden.unique_id)
+        host.report(f"Added: {added}, in all: {len(filled(library) or ())}{hint}", "", cls.hidden.unique_id)
         return io.NodeOutput(library)

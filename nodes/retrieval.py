@@ -10,7 +10,7 @@ from comfy_api.latest import io
 
 from ..cropper_core.constraints import Constraints
 from ..cropper_core.encoders import DEFAULT_ENCODER
-from ..cropper_core.errors import InputError
+from ..cropper_core.errors import InputError, naming_image
 from ..cropper_core.library.folder import Library, open_library
 from ..cropper_core.method.pictures import examples_sheet
 from ..cropper_core.method.retrieval import MAX_EXAMPLES, RETRIEVALS, Query, retrieve
@@ -122,7 +122,9 @@ class RetrieveICL(io.ComfyNode):
             image = embedded[index]
             if image.encoder != source.encoder:
                 raise InputError(f"The library was built with {source.encoder}. Set Embed's encoder to that.")
-            wanted = values.combined(Constraints.parse(shape, values.subject_of(own_mask)), linked, "Retrieve ICL")
-            query = Query.of(image.pixels, wanted)
+            with naming_image(index, len(embedded)):
+                wanted = values.combined(Constraints.parse(shape, values.subject_of(own_mask)), linked, "Retrieve ICL")
+                query = Query.of(image.pixels, wanted)
             tasks.append(stages.Task(index, query, retrieve(source, image.embedding, query, *settings)))
-        return io.NodeOutput(tuple(tasks), [values.as_image(examples_sheet(task.examples)) for task in tasks])
+        previews = [values.as_image(examples_sheet(task.examples), task.query.pixels.device) for task in tasks]
+        return io.NodeOutput(tuple(tasks), previews)

@@ -25,4 +25,4 @@ class SaliencyMap(io.ComfyNode):
 
     @classmethod
     def execute(cls, image: torch.Tensor) -> io.NodeOutput:
-        return io.NodeOutput(torch.stack(host.run_each(saliency_map, list(image), quick=True)))
+        return io.NodeOutput(torch.stack(host.run_each(saliency_map, list(image), quick=True)).to(image.device))

@@ -32,7 +32,7 @@ def ratio_inputs(free: bool = True) -> list[io.Input]:
             default="",
             optional=True,
             placeholder="7:5 or 1200x630",
-            tooltip="Used when ratio is custom. A ratio such as 7:5, or an exact output size such as 1200x630.",
+            tooltip="Your own ratio, such as 7:5, or an exact output size such as 1200x630. Empty: use ratio.",
         ),
     ]
 

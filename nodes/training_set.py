@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from datetime import datetime
 from uuid import uuid4
 
 import folder_paths
+from comfy import model_management
 from comfy_api.latest import io
 
 from ..cropper_core.bucketing.buckets import PRESETS, Buckets
@@ -14,6 +16,7 @@ from ..cropper_core.bucketing.step import Step
 from ..cropper_core.engines import keyless_engine
 from ..cropper_core.preview import tiled
 from . import host, values
+from .prefixes import dated
 from .sockets import CATEGORY, engine_input
 
 _SHOWN, _COLUMNS = 24, 6
@@ -81,10 +84,11 @@ class TrainingSet(io.ComfyNode):
     ) -> io.NodeOutput:
         step = Step(
             values.folder_within(folder_paths.get_input_directory(), source, "source"),
-            values.folder_within(folder_paths.get_output_directory(), out, "out"),
+            values.folder_within(folder_paths.get_output_directory(), dated(out, datetime.now()), "out"),
             Buckets.named(buckets, pixels or None, multiple or None, upscale),
         )
         result = fill(step, engine, lambda: keyless_engine(engine, host.models()), None, host.progress())
         host.report(str(result), "", cls.hidden.unique_id)
         sheet = tiled(result.tiles[:_SHOWN], (TILE, TILE), _COLUMNS)
-        return io.NodeOutput(values.as_image(sheet), "\n".join([str(result), *result.warnings]))
+        shown = values.as_image(sheet, model_management.intermediate_device())
+        return io.NodeOutput(shown, "\n".join([str(result), *result.warnings]))

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain
+from math import isclose
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -16,20 +17,23 @@ from PIL import Image
 
 from ..cropper_core.concurrency import Item
 from ..cropper_core.constraints import Constraints
-from ..cropper_core.cutting import apply_crop, size_for
-from ..cropper_core.errors import ConstraintError, InputError
-from ..cropper_core.geometry import Box, around, placed, same_shape
+from ..cropper_core.cutting import cut_out, require_same_shape, size_for
+from ..cropper_core.errors import ConstraintError, InputError, naming_image
+from ..cropper_core.geometry import Box, around, placed
 from ..cropper_core.images import resampled, size_of
 from ..cropper_core.loading import Models, Scoring
 from ..cropper_core.masks import MaskLike
-from ..cropper_core.parsing import MAX_OUTPUT_SIDE
+from ..cropper_core.parsing import FREE, MAX_OUTPUT_SIDE, parse_format, parse_ratio
 from ..cropper_core.results import Crop, Crops, Usage
 from ..cropper_core.scorers import Look
+from .sources import Source, fitted_mask, is_same
 from .stages import Prompted
 
 CUSTOM = "custom"
 
 _PLACEHOLDER_SHAPE = (64, 64)
+# Generators and codecs leave alpha a few levels short of opaque. The softest brush is stronger.
+_ALPHA_NOISE = 8.5 / 255
 _BACKGROUND_BORDER_SHARE = 0.6
 _DOUBTFUL_BORDER_SHARE = 0.45
 _MOST_CUES_SHOWN = 10
@@ -51,9 +55,16 @@ class ImageCrops:
     """The image that was scored, and the look at it, which the next stage can use again."""
     chosen: bool = False
     """Whether the user picked it."""
+    source: Source | None = field(default=None, repr=False, compare=False)
+
+    def require_whole(self, pixels: torch.Tensor) -> None:
+        """`pixels` must be the image that was searched, or a picture of its frame such as a depth map."""
+        if self.source:
+            self.source.require_uncropped_image(pixels, self.crops)
+        require_same_shape(self.crops[0].source_size, size_of(pixels))
 
     def look(self, pixels: torch.Tensor, scoring: Scoring, models: Models) -> Look:
-        same = self.seen and scoring == self.scoring and pixels.is_set_to(self.seen[0])
+        same = self.seen and scoring == self.scoring and is_same(pixels, self.seen[0])
         return self.seen[1] if self.seen and same else models.scorer(scoring).look(pixels)
 
 
@@ -67,9 +78,19 @@ def each_mask(batches: Sequence[torch.Tensor] | None) -> list[torch.Tensor]:
     return [mask.float() for batch in batches or [] for mask in batch.reshape(-1, *batch.shape[-2:])]
 
 
-def real_masks(batches: Sequence[torch.Tensor] | None) -> list[torch.Tensor | None]:
+def given_masks(batches: Sequence[torch.Tensor] | None) -> list[torch.Tensor | None]:
     """As `each_mask`, with None for the blank that Load Image gives when a file has no mask."""
     masks = [None if mask.shape == _PLACEHOLDER_SHAPE and not mask.any() else mask for mask in each_mask(batches)]
+    return _one_if_none(masks)
+
+
+def real_masks(batches: Sequence[torch.Tensor] | None) -> list[torch.Tensor | None]:
+    """As `given_masks`, with None too for the noise that Load Image gives when a file is all but opaque."""
+    masks = [None if mask is None or 0 < mask.max() < _ALPHA_NOISE else mask for mask in given_masks(batches)]
+    return _one_if_none(masks)
+
+
+def _one_if_none(masks: list[torch.Tensor | None]) -> list[torch.Tensor | None]:
     return masks if any(mask is not None for mask in masks) else [None]
 
 
@@ -78,7 +99,12 @@ def subject_of(mask: torch.Tensor | Box | None) -> torch.Tensor | Box | None:
     if not isinstance(mask, torch.Tensor):
         return mask
     surrounds = min(mask[0, 0], mask[0, -1]) > 0.5 and _border_share(mask) >= _BACKGROUND_BORDER_SHARE
-    return 1 - mask if surrounds and mask.min() < 0.5 else mask
+    return without_noise(1 - mask if surrounds and mask.min() < 0.5 else mask)
+
+
+def without_noise(mask: torch.Tensor) -> torch.Tensor:
+    """Beside a faint brush, patches of wavering alpha could pass for a second label."""
+    return mask if mask.max() == 1 else mask.masked_fill(mask < _ALPHA_NOISE, 0)
 
 
 def doubt_about(mask: MaskLike | None) -> tuple[str, ...]:
@@ -99,7 +125,12 @@ def subjects(masks: Sequence[torch.Tensor] | None, boxes: Sequence[Any] | None) 
         return given
     if any(mask is not None for mask in given):
         raise InputError("Connect the subject as a mask or as subject_boxes, not both.")
-    return [_around(frame) for value in boxes for frame in _frames(value)]
+    frames = [frame for value in boxes for frame in _frames(value)]
+    given = []
+    for index, frame in enumerate(frames):
+        with naming_image(index, len(frames)):
+            given.append(_around(frame))
+    return given
 
 
 def _frames(value: Any) -> list[Any]:
@@ -135,15 +166,34 @@ def paired(**inputs: Sequence[Any]) -> list[tuple[Any, ...]]:
 
 def only(name: str, given: Sequence[Item]) -> Item:
     if len(set(given)) != 1:
-        raise InputError(f"{name} takes one value for all the images, not a list of {len(given)}.")
+        raise InputError(f"{name} takes one value for all the images, not a list of {len(given)}. Connect just one.")
     return given[0]
 
 
 def chosen_formats(ratios: Sequence[str], custom_ratios: Sequence[str]) -> list[str]:
-    formats = [typed if ratio == CUSTOM else ratio for ratio, typed in paired(ratio=ratios, custom_ratio=custom_ratios)]
-    if not all(text.strip() for text in formats):
-        raise InputError("ratio is custom, but custom_ratio is empty. Type a ratio such as 7:5.")
-    return formats
+    return [_chosen_format(*pair) for pair in paired(ratio=ratios, custom_ratio=custom_ratios)]
+
+
+def _chosen_format(ratio: str, typed: str) -> str:
+    """What is typed always counts, so another ratio beside it must agree with it."""
+    if not typed.strip():
+        if ratio == CUSTOM:
+            raise InputError("ratio is custom, but custom_ratio is empty. Type a ratio such as 7:5.")
+        return ratio
+    if ratio not in (CUSTOM, FREE) and not _has_ratio(typed, parse_ratio(ratio)):
+        raise ConstraintError(
+            f"ratio is {ratio}, but custom_ratio is {typed.strip()}. Set ratio to custom, or clear custom_ratio."
+        )
+    return typed
+
+
+def _has_ratio(typed: str, ratio: float) -> bool:
+    typed_ratio, size = parse_format(typed)
+    try:
+        Constraints(ratio, size)
+    except ConstraintError:
+        return False
+    return size is not None or isclose(typed_ratio or 0, ratio, rel_tol=0.005)
 
 
 def output_size(width: int, height: int) -> tuple[int, int] | None:
@@ -156,8 +206,7 @@ def combined(own: Constraints, linked: Constraints | None, node: str) -> Constra
     """A node's own settings on top of a Constraints node's. Neither overrules the other in silence."""
     if linked is None:
         return own
-    same = isinstance(own.keep, torch.Tensor) and isinstance(linked.keep, torch.Tensor) and own.keep.equal(linked.keep)
-    if own.keep is not None and linked.keep is not None and not same:
+    if own.keep is not None and linked.keep is not None and not _equal_masks(own.keep, linked.keep):
         raise ConstraintError(f"{node}'s subject and Crop Constraints' keep_mask differ. Connect only one.")
     two_sizes = own.size and linked.size and own.size != linked.size
     two_ratios = own.ratio and linked.ratio and not (own.size or linked.size) and own.ratio != linked.ratio
@@ -174,6 +223,10 @@ def combined(own: Constraints, linked: Constraints | None, node: str) -> Constra
     )
 
 
+def _equal_masks(first: MaskLike, second: MaskLike) -> bool:
+    return isinstance(first, torch.Tensor) and isinstance(second, torch.Tensor) and first.equal(second.to(first.device))
+
+
 def entries_for(found: Sequence[ImageCrops], count: int) -> list[tuple[int, ImageCrops]]:
     """Which of `count` images or masks each entry applies to."""
     if all(entry.batch_size == count for entry in found):
@@ -181,23 +234,32 @@ def entries_for(found: Sequence[ImageCrops], count: int) -> list[tuple[int, Imag
     by_source: dict[int, list[ImageCrops]] = defaultdict(list)
     for entry in found:
         by_source[entry.batch_index].append(entry)
+    if 1 < len(by_source) < count == sum(len(entry.crops) for entry in found):
+        raise InputError(
+            f"The crops are of {len(by_source)} images, and {count} came in: one for each crop. "
+            "Connect the whole images, from before Auto Crop."
+        )
     pairs = paired(image=range(count), crops=sorted(by_source))
     return [(index, entry) for index, source in pairs for entry in by_source[source]]
 
 
 def with_images(found: Sequence[ImageCrops], images: Sequence[torch.Tensor]) -> list[tuple[torch.Tensor, ImageCrops]]:
     """Each entry with its image, which must be the one that was searched or a resized copy."""
-    pairs = [(images[index], entry) for index, entry in entries_for(found, len(images))]
-    for pixels, entry in pairs:
-        if not same_shape(size := size_of(pixels), searched := entry.crops[0].source_size):
-            raise InputError("The crops are of a {}x{} image, and this one is {}x{}.".format(*searched, *size))
-    return pairs
+    return [(images[index], entry) for index, entry in checked_entries(found, images)]
 
 
-def crops_for(found: Sequence[ImageCrops], count: int, rank: int) -> Iterator[tuple[int, Crop]]:
-    """As `entries_for`, crop by crop. Rank 0 is every crop, 1 the best, and so on."""
-    for index, entry in entries_for(found, count):
-        yield from ((index, crop) for crop in (entry.crops[:rank][-1:] if rank else entry.crops))
+def checked_entries(found: Sequence[ImageCrops], images: Sequence[torch.Tensor]) -> list[tuple[int, ImageCrops]]:
+    """As `entries_for`, refusing an image that is cropped already or has another shape."""
+    entries = entries_for(found, len(images))
+    for index, entry in entries:
+        with naming_image(index, len(images)):
+            entry.require_whole(images[index])
+    return entries
+
+
+def crops_at(entry: ImageCrops, rank: int) -> list[Crop]:
+    """Rank 0 is every crop, 1 the best, and so on."""
+    return entry.crops[:rank][-1:] if rank else entry.crops
 
 
 def resized_to(crop: Crop, width: int, height: int) -> Crop:
@@ -205,18 +267,20 @@ def resized_to(crop: Crop, width: int, height: int) -> Crop:
 
 
 def cut_mask(mask: MaskLike | None, crop: Crop, cut_image: torch.Tensor | None) -> torch.Tensor:
-    """The mask under `crop` as a batch of one, at the size of `cut_image`. No mask gives a blank."""
+    """The mask under `crop` as a batch of one, at the size and on the device of `cut_image`. No mask gives a blank."""
     size = None if cut_image is None else size_of(cut_image[0])
+    device = None if cut_image is None else cut_image.device
     if not isinstance(mask, torch.Tensor):
         width, height = size or crop.output_size or (crop.box.width, crop.box.height)
-        return blank_masks(1, height, width)
-    cut = apply_crop(mask, crop)[..., None]
-    return (cut if size is None or size == size_of(cut) else resampled(cut, size))[None, ..., 0]
+        return blank_masks((1, height, width), device)
+    cut = cut_out(fitted_mask(mask, crop)[..., None], crop)
+    cut = cut.clone() if size is None or size == size_of(cut) else resampled(cut, size)
+    return cut[None, ..., 0].to(device)
 
 
-def blank_masks(*shape: int) -> torch.Tensor:
+def blank_masks(shape: Sequence[int], device: torch.device | None) -> torch.Tensor:
     """numpy's zeros take neither time nor memory until something reads them."""
-    return torch.from_numpy(np.zeros(shape, dtype=np.float32))
+    return torch.from_numpy(np.zeros(shape, dtype=np.float32)).to(device)
 
 
 def stacked(images: Iterable[torch.Tensor], count: int) -> torch.Tensor:
@@ -238,11 +302,13 @@ def folder_within(root: str, name: str, what: str) -> Path:
         with suppress(OSError):
             if base in (folder := base.joinpath(*relative.parts).resolve()).parents:
                 return folder
-    raise InputError(f"{what} must name a folder within {root}, not {name!r}.")
+    raise InputError(
+        f"{what} must name a folder within {root}, not {name!r}. Give its path from there, like sets/cats."
+    )
 
 
-def as_image(picture: Image.Image) -> torch.Tensor:
-    return torch.from_numpy(np.array(picture))[None] / 255
+def as_image(picture: Image.Image, device: torch.device | None = None) -> torch.Tensor:
+    return torch.from_numpy(np.array(picture))[None].to(device) / 255
 
 
 def usage_of(found: Sequence[ImageCrops]) -> Usage:

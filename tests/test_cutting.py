@@ -57,9 +57,16 @@ def test_a_near_shape_is_trimmed_and_a_far_one_refused():
         apply_crop(NOISE, a_crop((64, 64)))
 
 
-def test_a_squeezed_copy_is_resized_from_the_same_region():
+def test_a_copy_with_rounded_sides_is_resized_from_the_same_region():
     ramp = np.tile(np.linspace(0, 1, 800), (600, 1))
-    assert apply_crop(ramp[::3], a_crop((64, 36))) == pytest.approx(apply_crop(ramp, a_crop((64, 36))), abs=0.01)
+    assert apply_crop(ramp[:576], a_crop((64, 36))) == pytest.approx(apply_crop(ramp, a_crop((64, 36))), abs=0.01)
+
+
+@pytest.mark.parametrize("kind", [np.array, torch.tensor, Image.fromarray])
+@pytest.mark.parametrize("output_size", [None, (64, 36)])
+def test_a_picture_of_another_shape_is_refused(kind, output_size):
+    with pytest.raises(InputError, match=r"of a 80x60 image, and this one is 60x60\. Give"):
+        apply_crop(kind(NOISE[:, :60].copy()), a_crop(output_size))
 
 
 @pytest.mark.parametrize("kind", [np.array, torch.tensor])

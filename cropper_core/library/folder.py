@@ -38,12 +38,18 @@ def parts_in(folder: Path) -> tuple[str, ...]:
     return tuple(sorted(path.stem for path in folder.glob("parts/[!.]*.safetensors")))
 
 
+def edition_of(folder: Path) -> tuple[tuple[str, ...], int] | None:
+    """Changes when the library grows, is deleted or is made again."""
+    manifest = folder / MANIFEST
+    return (parts_in(folder), manifest.stat().st_mtime_ns) if manifest.is_file() else None
+
+
 def open_library(folder: FilePath | None = None) -> Library:
-    """The library in `folder`, or the starter library. It is read again only when it has grown."""
+    """The library in `folder`, or the starter library. It is read again only when it has changed."""
     path = STARTER if folder is None else Path(folder).expanduser().resolve()
-    if not (path / MANIFEST).is_file():
+    if (edition := edition_of(path)) is None:
         raise LibraryError(f"{folder} isn't a library: it has no {MANIFEST}. Make one with `cropper library add`.")
-    return _opened(path, parts_in(path), (path / MANIFEST).stat().st_mtime_ns)
+    return _opened(path, *edition)
 
 
 @lru_cache(maxsize=2)

@@ -101,7 +101,9 @@ def test_exact_sizes_and_resizing(graph, rider):
     [
         (lambda graph: {"ratio": "custom", "custom_ratio": "wide"}, "'wide' is not a ratio"),
         (lambda graph: {"ratio": "custom"}, "custom_ratio is empty"),
-        (lambda graph: {"ratio": "1:1", "constraints": graph.constraints("4:5")}, "ratio 1:1.*ratio 0.8:1"),
+        (lambda graph: {"ratio": "1:1", "custom_ratio": "7:5"}, "ratio is 1:1, but custom_ratio is 7:5. Set"),
+        (lambda graph: {"constraints": graph.constraints("1:1", custom_ratio="640x360")}, "custom_ratio is 640x360"),
+        (lambda graph: {"ratio": "1:1", "constraints": graph.constraints("4:5")}, "ratio 1:1.*ratio 4:5"),
         (lambda graph: {"ratio": "1:1", "constraints": graph.constraints(width=64, height=32)}, "64x32.*ratio 1:1"),
         (lambda graph: {"constraints": graph.constraints(min_height=999)}, "least size.*999"),
         (lambda graph: {"constraints": graph.constraints(width=64)}, "both width and height"),
