@@ -30,7 +30,7 @@ class Crop:
 
 @dataclass(frozen=True)
 class Usage:
-    """What was asked of a VLM. Tokens are as its server counted them."""
+    """What was asked of a VLM. Cached replies are free, and in none of the other counts. Tokens are the server's."""
 
     calls: int = 0
     images: int = 0
@@ -41,11 +41,16 @@ class Usage:
     def __add__(self, other: Usage) -> Usage:
         return Usage(*map(sum, zip(astuple(self), astuple(other), strict=True)))
 
+    def __sub__(self, earlier: Usage) -> Usage:
+        return Usage(*(now - then for now, then in zip(astuple(self), astuple(earlier), strict=True)))
+
     def __bool__(self) -> bool:
         return any(astuple(self))
 
     def __str__(self) -> str:
-        return "VLM calls: {}, images sent: {}, tokens in: {}, out: {}, cached replies: {}".format(*astuple(self))
+        cost = f", images sent: {self.images}, tokens in: {self.input_tokens}, out: {self.output_tokens}"
+        free = f" Free replies from the cache: {self.cached_replies}."
+        return f"New VLM calls: {self.calls}{cost * bool(self.calls)}.{free * bool(self.cached_replies)}"
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,6 +3,7 @@
 import logging
 import time
 import traceback
+from dataclasses import replace
 from email.utils import formatdate
 from threading import Barrier
 
@@ -20,7 +21,7 @@ from cropper_core.method.replies import read_boxes
 from cropper_core.results import Usage
 from cropper_core.vlm import cache, retries
 from cropper_core.vlm.client import VLM, chosen_endpoint, workflow_endpoint
-from cropper_core.vlm.endpoints import endpoints
+from cropper_core.vlm.endpoints import endpoints, find_endpoint
 from cropper_core.vlm.messages import Request
 
 JSON = Notation(tuples=False)
@@ -87,6 +88,7 @@ def test_vertex_signs_in_with_googles_credentials(server, home, monkeypatch):
         (Say(GOOD[:-12], "length"), "was cut off"),
         (Say(f"Okay, example 1 has {GOOD}, so I", "length"), "was cut off"),
         (Say("A woman in a street."), "no usable box: 'A woman"),
+        (Say(f"I can't help with that. You asked for {GOOD}"), "declined, and gave no usable box"),
         (Say(boxes((0, 0, 0, 0))), "no usable box"),
         (Say(GOOD + " " * 100_000), "over 100000 characters"),
     ],
@@ -142,6 +144,52 @@ def test_retries_honour_retry_after_and_are_bounded(server, waits, backend):
     with pytest.raises(VLMError, match=r"HTTP 503.*tried 4 times"):
         ask(backend, seed=1)
     assert len(server.calls) == 8
+
+
+@each_backend
+def test_a_wait_is_logged_and_shown_while_it_lasts(server, monkeypatch, caplog, backend):
+    vlm, shown = VLM(chosen_endpoint(backend), torch.device("cpu")), []
+    monkeypatch.setattr(retries, "pause", lambda _: shown.append(vlm.waiting))
+    server.script = [Raw(429, headers={"Retry-After": 7}), GOOD]
+    vlm.ask(REQUEST, str.split)
+    assert shown == [f"The VLM {backend!r} is over its rate limit (HTTP 429). Waiting 7 s before try 2 of 4."]
+    assert vlm.waiting == "" and ("cropper_core.vlm.retries", logging.WARNING, f"Cropper: {shown[0]}") in (
+        caplog.record_tuples
+    )
+
+
+def test_a_wait_is_shown_until_the_last_image_has_done_waiting(server, monkeypatch):
+    vlm, shown = VLM(chosen_endpoint("compatible"), torch.device("cpu")), []
+
+    def pause(seconds):
+        if seconds == 9:
+            vlm.ask(replace(REQUEST, seed=1), str.split)
+            shown.append(vlm.waiting)
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(retries, "pause", pause)
+    server.script = [Raw(429, headers={"Retry-After": 9}), Raw(429, headers={"Retry-After": 1}), GOOD]
+    with pytest.raises(KeyboardInterrupt):
+        vlm.ask(REQUEST, str.split)
+    assert "Waiting 9 s" in shown[0] and vlm.waiting == ""
+
+
+@pytest.mark.parametrize("status", [401, 403])
+def test_an_endpoint_with_no_key_is_not_said_to_refuse_one(server, home, monkeypatch, status):
+    monkeypatch.setattr(google.auth, "default", lambda **_: (Credentials("dummy-token"), "other"))
+    (home / "endpoints.ini").write_text(
+        f"[lab]\nurl={server.url}\nmodel=m\n[ollama]\nurl={server.url}\n"
+        f"[work]\nbackend=vertex\nproject=mine\nurl={server.url}"
+    )
+    server.script = [Raw(status)]
+    for chosen, remedy in [
+        (["lab"], "No key was sent. If it needs one, give it a key"),
+        (["ollama"], "No key was sent"),
+        ([None, server.url, "m"], "make it an endpoint with a key"),
+        (["work"], "gcloud auth"),
+    ]:
+        with pytest.raises(VLMError, match=rf"denied access \(HTTP {status}\).*{remedy}"):
+            ask(*chosen)
 
 
 def test_geminis_wait_in_the_body_is_honoured(server, waits):
@@ -291,8 +339,9 @@ def test_the_endpoints_file_as_people_save_it(home, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (f"key = {KEY}", "Line 1"),
-        (f"[openai]\n{KEY}", "Line 2"),
+        (f"[openai\nkey = {KEY}", "line 1"),
+        (f"[openai]\n{KEY}", "line 2"),
+        (f"[openai]\n{KEY} = 1\n{KEY} = 2", "line 3"),
         (f"[openai]\n{KEY}=", "has no key"),
         (f"[openai]\n{KEY} = 1", "unknown setting"),
         (f"[openai]\nkey = {KEY} x", "holds a space"),
@@ -300,7 +349,6 @@ def test_the_endpoints_file_as_people_save_it(home, text):
         (f"[openai]\ntimeout = {KEY}", "must be a number"),
         (f"[openai]\nurl = http://me:{KEY}@127.0.0.1/v1", "no password"),
         (f"[openai]\nurl = http://127.0.0.1/v1?key={KEY}", "no password"),
-        ("[lab]\nmodel = a", "needs a url"),
     ],
 )
 def test_slips_in_the_endpoints_file_never_quote_it(home, text, message):
@@ -308,6 +356,51 @@ def test_slips_in_the_endpoints_file_never_quote_it(home, text, message):
     with pytest.raises(VLMError, match=message) as caught:
         endpoints()["openai"].key()
     assert KEY not in str(caught.value) + str(caught.value.__cause__)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "fault"),
+    [
+        ("bad", "[bad]\nmodel = a", "needs a url"),
+        ("bad", "[bad]\nbackend = olama", "needs a backend"),
+        ("bad", "[bad]\nurl = localhost:1", "must look like"),
+        ("bad", "[bad]\ntimeout = soon", "must be a number"),
+        ("bad", "[bad]\nmodle = a", "unknown setting"),
+        ("bad", "[bad]\n\nmodel a", "line 5 isn't a setting = value"),
+        ("bad", "[bad]\n= a", "line 4 isn't a setting = value"),
+        ("bad", "[bad]\nmodel = a\nModel = b", "line 5 repeats a setting"),
+        ("bad", "[bad]\nbackend = ollama\n[ bad ]\nbackend = ollama", "line 5 repeats its name"),
+        ("bad", "[bad\nkey = other", "line 3 isn't a .name."),
+        ("bad", "bad] # mine\nkey = other", "line 3 isn't a .name."),
+        # Falling back on the built-in endpoint would send the images to another place than the user chose.
+        ("ollama", "[ollama]\nurl http//127.0.0.1", "line 4"),
+        ("ollama", "ollama\nurl = http://127.0.0.1:9", "line 3"),
+        ("ollama", "ollama:\nurl = http://127.0.0.1:9", "line 3"),
+    ],
+)
+def test_a_bad_section_spoils_only_itself(home, name, text, fault):
+    (home / "endpoints.ini").write_text(f"[above]\nurl = http://[::1]\n{text}\n[below]\nurl = http://127.0.0.1:9")
+    assert (find_endpoint("above").url, find_endpoint("above").key()) == ("http://[::1]", "")
+    assert find_endpoint("below").url == "http://127.0.0.1:9" and find_endpoint("local").backend == "transformers"
+    assert name in list(endpoints())
+    with pytest.raises(VLMError, match=f"{name}.*{fault}"):
+        workflow_endpoint(name, "")
+
+
+def test_settings_under_no_name_are_named_and_spoil_nothing(home, caplog):
+    (home / "endpoints.ini").write_text(f"# mine\nkey = {KEY}\n[lab]\nurl = http://127.0.0.1:9")
+    assert find_endpoint("lab").key() == "" and "line 2 isn't a [name]" in caplog.text and KEY not in caplog.text
+    with pytest.raises(VLMError, match=r"openai, lab, or add it.*line 2"):
+        find_endpoint("mine")
+
+
+def test_the_endpoints_file_in_windows_encodings_is_read_or_named(home):
+    text = "[café]\r\nurl = http://127.0.0.1:9\r\n"
+    (home / "endpoints.ini").write_bytes(text.encode("utf-16"))
+    assert find_endpoint("café").url == "http://127.0.0.1:9"
+    (home / "endpoints.ini").write_bytes(text.encode("cp1252"))
+    with pytest.raises(VLMError, match=r"endpoints\.ini.*UTF-8"):
+        find_endpoint("ollama")
 
 
 @pytest.mark.parametrize(

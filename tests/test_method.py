@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from pictures import SAMPLES, STREET_HEAD, STREET_WOMAN, holds
 from PIL import Image, ImageFilter
-from vlm_server import KEY, Raw, Say, boxes
+from vlm_server import KEY, Raw, Say, boxes, ollama_that_counts, set_up_endpoints
 
 from cropper_core import Box, InputError, ModelError, VLMError, crop, score
 from cropper_core.cli import main
@@ -91,6 +91,71 @@ def test_the_vlm_is_told_of_the_subject_and_its_boxes_are_fitted(server, street)
     assert crops.trace[0].proposed.tolist() == [[200, 200, 400, 400]]
     about_query = server.calls[0].parts[-2]
     assert "spans 280 to 705 across and 30 to 975 down, centred at 492 across and 502 down" in about_query
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+@pytest.mark.parametrize("size", [(600, 400), (150, 300), (2400, 1000)])
+@pytest.mark.parametrize("patch", [1, 28])
+def test_a_model_that_answers_in_pixels_gets_the_crop_that_it_means(server, street, preset, size, patch):
+    meant = np.array([0.2, 0.1, 0.8, 0.7])
+
+    def in_pixels(call):
+        # Qwen2.5-VL measures the picture after its sides are rounded to whole patches.
+        seen = np.round(np.array(Image.open(io.BytesIO(call.images[-1])).size) / patch) * patch
+        return json.dumps([{"bbox_2d": np.round(meant * np.tile(seen, 2)).tolist()}])
+
+    server.script = [in_pixels]
+    crops = crop(street.resize(size), vlm="compatible", vlm_model="qwen2.5vl:7b", preset=preset, examples=0, rounds=0)
+    assert crops.trace[0].proposed[0] / np.tile(size, 2) == pytest.approx(meant, abs=0.01)
+    assert "stretched to a square" in server.calls[0].text
+
+
+@pytest.mark.parametrize("model", ["qwen3-vl:4b-instruct", "Qwen/Qwen2-VL-7B-Instruct", "google/gemini-4-hydrogen"])
+def test_a_model_that_answers_in_thousandths_sees_the_true_shape(server, street, model):
+    crop(street.resize((1024, 512)), vlm="compatible", vlm_model=model, examples=0, rounds=0)
+    [call] = server.calls
+    assert Image.open(io.BytesIO(call.images[0])).size == (512, 256) and "stretched" not in call.text
+
+
+def test_a_small_box_in_the_corner_gives_a_small_crop_in_the_corner(server, street):
+    server.script = [boxes((10, 10, 90, 90))]
+    assert crop(street, vlm="compatible", examples=0, rounds=0)[0].box == Box(0, 0, 40, 40)
+
+
+FIVE_CROPS = boxes(*((k, 0, 600 + k, 1000) for k in range(0, 400, 80)))
+
+
+def contexts(server):
+    return [call.body["options"]["num_ctx"] for call in server.calls]
+
+
+@pytest.mark.parametrize(("settings", "most"), [({}, 24576), ({"preset": "paper"}, 24576), ({"examples": 30}, 57344)])
+def test_ollama_gets_one_context_that_fits_every_round(server, street, rider, settings, most):
+    server.script = [ollama_that_counts(FIVE_CROPS)]
+    for picture in (street, rider):
+        assert not crop(picture, vlm="ollama", rounds=2, patience=0, **settings)[0].notes
+    assert len(server.calls) == 6 and len(set(contexts(server))) == 1 and contexts(server)[0] <= most
+
+
+def test_ollama_gets_more_context_once_if_its_model_needs_it(server, street):
+    server.script = [ollama_that_counts(FIVE_CROPS, image_tokens=2880)]
+    assert not crop(street, vlm="ollama", patience=0)[0].notes
+    first, *later = contexts(server)
+    assert len(later) == 3 and len(set(later)) == 1 and later[0] > first
+
+
+def test_a_context_that_the_user_set_holds(server, home, street):
+    set_up_endpoints(home, server.url, "context = 16000")
+    server.script = [ollama_that_counts(FIVE_CROPS)]
+    assert "Raise its context (16000)" in crop(street, vlm="ollama")[0].notes[0] and contexts(server) == [16000] * 2
+
+
+def test_the_cost_tells_new_calls_from_cached_replies(server, street):
+    first, longer, again = (crop(street, vlm="compatible", examples=0, rounds=n).usage for n in (0, 1, 1))
+    assert str(first) == "New VLM calls: 1, images sent: 1, tokens in: 700, out: 30."
+    assert str(longer) == "New VLM calls: 1, images sent: 3, tokens in: 700, out: 30. Free replies from the cache: 1."
+    assert str(again) == "New VLM calls: 0. Free replies from the cache: 2."
+    assert first + longer - first == longer
 
 
 def test_tightness_does_not_pay_twice(server, street):

@@ -2,14 +2,16 @@ import json
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from cropper_core.geometry import sides_of
+from cropper_core.method.colour import read_edits
 from cropper_core.method.notation import BoxForm, Notation
 from cropper_core.method.replies import read_boxes
 
 FREE = Notation(tuples=False)
+TUPLES = Notation(tuples=True)
 BOX = [0.1, 0.2, 0.7, 0.9]
 
 notations = st.one_of(
@@ -35,7 +37,8 @@ notations = st.one_of(
         "**left**: 100, **top**: 200, **right**: 700, **bottom**: 900.",
         'The crop [400, 0, 1000, 1000] is bad. As {"crops": [...]}: {"crops": [[100, 200, 700, 900]]}',
         "[THINK](0, 0, 1, 1)[/THINK] (0.1, 0.2, 0.7, 0.9)",
-        '{"left": 10, "top": 20, "right": 70, "bottom": 90}',
+        'In percent: {"left": 10, "top": 20, "right": 70, "bottom": 90}',
+        "The format is (0, 0, 1, 1). My crop: (0.1, 0.2, 0.7, 0.9)",
         "**box_2d**: [[200, 100, 900, 700]]",
         "[ymin, xmin, ymax, xmax] = [200, 100, 900, 700]",
         "(x, y, width, height): (100, 200, 600, 700)",
@@ -52,6 +55,84 @@ notations = st.one_of(
 )
 def test_replies_as_models_write_them(reply):
     assert read_boxes(reply, FREE)[0] == pytest.approx(np.array([BOX]))
+
+
+@pytest.mark.parametrize(
+    ("notation", "reply", "expected"),
+    [
+        (FREE, '{"left": 450, "top": 450, "right": 520, "bottom": 530}', [[0.45, 0.45, 0.52, 0.53]]),
+        (FREE, '{"left": 10, "top": 20, "right": 70, "bottom": 90}', [[0.01, 0.02, 0.07, 0.09]]),
+        (FREE, '{"crops": [[0, 0, 100, 100]]}', [[0, 0, 0.1, 0.1]]),
+        (FREE, "It keeps 80% of the bird: (10, 20, 70, 90)", [[0.01, 0.02, 0.07, 0.09]]),
+        (Notation(False, False, 0.5), '{"left": 20, "top": 30, "width": 60}', [[0.02, 0.03, 0.08, 0.06]]),
+        (Notation(False, False, 250), '{"left": 500, "top": 0, "width": 4}', [[0.5, 0, 0.504, 1]]),
+        (TUPLES, "(0.45, 0.45, 0.50, 0.52)", [[0.45, 0.45, 0.5, 0.52]]),
+        (TUPLES, "Its width: 1000. (10, 20, 70, 90)", [BOX]),
+        (TUPLES, '{"bbox_2d": [10, 20, 70, 90]}', [[0.01, 0.02, 0.07, 0.09]]),
+        (TUPLES, "(10, 20, 70, 90), (100, 200, 700, 900)", [[0.01, 0.02, 0.07, 0.09], BOX]),
+    ],
+)
+def test_small_boxes_and_small_numbers(notation, reply, expected):
+    assert read_boxes(reply, notation)[0] == pytest.approx(np.array(expected))
+
+
+spans = st.sampled_from([30, 100, 1000]).flatmap(lambda most: st.sets(st.integers(0, most), min_size=2, max_size=2))
+
+
+@given(st.lists(st.tuples(spans.map(sorted), spans.map(sorted)), min_size=1, max_size=5))
+def test_any_box_in_thousandths_reads_back_exactly(given_spans):
+    edges = np.array([(left, top, right, bottom) for (left, right), (top, bottom) in given_spans]) / 1000
+    # (0, 0, 1, 1) is the whole picture, in shares.
+    assume((edges.max(axis=1) > 0.001).all())
+    assert read_boxes(FREE.listing(map(FREE.write, edges)), FREE)[0].tolist() == edges.tolist()
+
+
+REFUSALS = [
+    "I'm sorry, but I can't help with that. You asked for @.",
+    "I can\N{RIGHT SINGLE QUOTATION MARK}t assist with this request. A reply would have been @",
+    "I cannot provide crops in the format @ for pictures of real people.",
+    "I am unable to view images. However, here is a crop that often works: @",
+    "I don't see an image in your message. Once you send it I will reply with @.",
+    "No image was provided.\n```json\n@\n```",
+    "Please upload the picture, and I will answer like so: @",
+    "I won't be able to crop this. Here is an example of the format: @",
+    "@ is the format that you want, but I must decline.",
+    "Sorry, that is against my guidelines. The template is @.",
+    "As a text-based AI, I do not have the ability to process images. @",
+    "Unable to comply. Expected: @",
+    "<think>Easy.</think>I can't do that. @",
+]
+ANSWERS = [
+    "@",
+    "I can't identify people, but the framing is clear. @",
+    "I can't help with identifying her. @",
+    "I can't crop files myself, but here are crops in the requested format: @",
+    "I can't see the dog, so I kept the woman: @",
+    "I cannot give a better one than @",
+    "Sorry for the low scores. For a 16:9 format: @",
+    "@\nNote that I can't edit the file itself.",
+    "<think>I can't see the image... now I can.</think>@",
+    "The viewer cannot see the picture's edge, so: @",
+]
+edges_in_shares = st.tuples(*[st.sampled_from([0, 0.1, 0.4])] * 2, *[st.sampled_from([0.6, 0.9, 1])] * 2).map(np.array)
+
+
+@given(notations, edges_in_shares)
+def test_a_refusal_has_no_box_whatever_it_quotes_and_a_caveat_loses_none(notation, edges):
+    written = notation.listing([notation.write(edges)])
+    assert [text for text in REFUSALS if len(read_boxes(text.replace("@", written), notation)[0])] == []
+    assert [text for text in ANSWERS if len(read_boxes(text.replace("@", written), notation)[0]) != 1] == []
+
+
+def test_nor_has_a_refusal_an_edit():
+    written = '{"edits": [["+contrast", "-brightness"]]}'
+    assert [text for text in REFUSALS if read_edits(text.replace("@", written))] == []
+    assert [text for text in ANSWERS if not read_edits(text.replace("@", written))] == []
+
+
+@pytest.mark.parametrize("words", ["Das geht leider nicht. Das Format lautet", "抱歉。格式是", "No. The format:"])
+def test_the_bare_format_is_no_crop_in_other_words(words):
+    assert len(read_boxes(f"{words} {FREE.listing([FREE.write(np.array([0, 0, 1, 1]))])}", FREE)[0]) == 0
 
 
 def test_a_width_at_a_ratio_gives_the_height():

@@ -59,6 +59,19 @@ class Call:
         return [part for part in self.parts if isinstance(part, bytes)]
 
 
+def ollama_that_counts(reply, image_tokens=1066):
+    """A step that overflows as Ollama does from 0.30, which spends a little over 1,024 tokens an image."""
+
+    def step(call):
+        tokens, context = len(call.images) * image_tokens + len(call.text) // 2, call.body["options"]["num_ctx"]
+        if tokens <= context:
+            return reply
+        message = f"request ({tokens} tokens) exceeds the available context size ({context} tokens), try increasing it"
+        return Raw(400, {"error": json.dumps({"error": {"code": 400, "message": message}})})
+
+    return step
+
+
 def spoken(path, say):
     if "generateContent" in path:
         if say.finish == "blocked":

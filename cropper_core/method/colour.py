@@ -97,7 +97,7 @@ def ask_for_edit(
             ]
         rest.append(_LATER_ASK.format(count) + wording.advice if rounds else _FIRST_ASK.format(count))
         try:
-            request = Request(prefix, joined(rest), form, len(rounds))
+            request = Request(prefix, joined(rest), form, len(rounds), most_tried=form.count)
             answer = vlm.ask(request, lambda reply: read_edits(reply)[: form.count], form.count)
         except VLMError as error:
             rounds.append(EditRound((), (), *lost_round(error, len(rounds))))

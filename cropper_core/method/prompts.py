@@ -10,7 +10,7 @@ from string import Template
 from ..constraints import Constraints, require_choice, require_range
 from ..errors import InputError
 from ..geometry import Edges, frame
-from ..images import size_of, small_copy, under
+from ..images import size_of, small_copy, thumbnail, to_pil, under
 from ..library.folder import THUMBNAIL_SIDE
 from ..masks import Region
 from ..space import crop_space
@@ -36,6 +36,8 @@ _GOALS = {
     "subject": "Choose the strongest composition around the given subject, and keep all of the subject in it.",
     "ratio": "Choose the strongest composition whose width is {:.3g} times its height.",
 }
+_SQUARE_SIDE = 1000
+_STRETCHED = "It is shown stretched to a square. Judge it in its true shape, and measure it as it is shown.\n"
 _INSTRUCTED = (
     "The scores know nothing of the user's instruction, so take them as advice only. The first that you give "
     "is the one that will be used, and may be one that you tried. The instruction was: {}"
@@ -82,6 +84,8 @@ class Prompt:
     query: Query
     examples: tuple[Retrieved, ...] = field(repr=False)
     wording: Wording = field(default_factory=Wording, repr=False)
+    square: bool = False
+    """Shows the query at 1000 by 1000 pixels, where an answer in pixels and one in thousandths are the same."""
 
     @cached_property
     def notation(self) -> Notation:
@@ -113,7 +117,8 @@ class Prompt:
 
     def _request(self, rest: list[Part], turn: int) -> Request:
         # The turn keeps a round that shows the same crops as the last from getting its cached reply.
-        return Request(self._prefix, joined(rest), BoxForm(self.notation, self.count), turn)
+        form = BoxForm(self.notation, self.count)
+        return Request(self._prefix, joined(rest), form, turn, most_tried=self.wording.candidates)
 
     @cached_property
     def _prefix(self) -> tuple[Part, ...]:
@@ -122,11 +127,15 @@ class Prompt:
             items = map(self.notation.write, self._at_ratio(example), example.ratings)
             facts = self._place("The subject", example.subject) + self.notation.listing(items)
             parts += [f"Example {number}:\n", jpeg(example.picture), f"{facts}\n\n"]
-        facts = f"Its width is {self.query.picture.width / self.query.picture.height:.3g} times its height.\n"
+        picture = self.query.picture
+        facts = f"Its width is {picture.width / picture.height:.3g} times its height.\n"
+        if self.square:
+            facts += _STRETCHED * (picture.width != picture.height)
+            picture = to_pil(thumbnail(self.query.pixels, (_SQUARE_SIDE, _SQUARE_SIDE)))
         facts += self._place("The subject", self.query.subject)
         facts += self._place("What must stay out of the crop", self.query.avoided)
         facts += self.wording.wish
-        return joined([*parts, "The picture to crop:\n", jpeg(self.query.picture), facts + "\n"])
+        return joined([*parts, "The picture to crop:\n", jpeg(picture), facts + "\n"])
 
     def _at_ratio(self, example: Retrieved) -> Edges:
         """A corner and a width mean the example's crop only if that has the query's ratio."""

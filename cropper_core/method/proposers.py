@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 
 import numpy as np
@@ -133,6 +133,7 @@ class CarryOver(Refiner):
 def refiner(prompt: Prompt, vlm: VLM | None, schedule: Schedule, first_wins: bool = False) -> Refiner:
     """No scorer can read an instruction, so with one the VLM's first box is the crop."""
     if vlm is not None:
+        prompt = replace(prompt, square=vlm.endpoint.may_answer_in_pixels)
         return AskVLM(prompt, schedule, first_wins or bool(prompt.wording.instruction), vlm)
     prompt.wording.require_no_instruction()
     if not prompt.examples:

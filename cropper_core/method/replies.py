@@ -8,13 +8,17 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..geometry import Edges, sides_of
-from ..vlm.messages import answer_in
+from ..vlm.declining import only_illustrates
+from ..vlm.messages import answer_in, without_reasoning
 from .notation import Notation
 
 _NUMBER = r"[-+]?(?:\d{1,9}(?:\.\d{1,20})?|\.\d{1,20})%?"
 _GAP = r"\s{0,40}"
 _COMMA = rf"{_GAP},{_GAP}"
 _REWRITES = (
+    # Numbers that only show the format, or say which examples are meant.
+    (r"\b(?:format is|format,? (?:such as|like|e\.g\.,?)) [(\[][^)\]]{1,60}[)\]]", ""),
+    (r"\b(?:examples|pictures|images|rounds) [(\[]\d\d?(?:, ?\d\d?){2,4}[)\]]", ""),
     # Qwen2-VL's two corners, a label on the rating alone, and rows of a table or of bare numbers.
     (rf"\(({_NUMBER}{_COMMA}{_NUMBER})\){_COMMA}\(({_NUMBER}{_COMMA}{_NUMBER})\)", r"(\1, \2)"),
     (r"\((?:rating|score) ?[:=]", "("),
@@ -47,22 +51,43 @@ _NAMES = {
 }
 # Models overshoot an edge a little. Far past it, the numbers are in units that we can't know.
 _OVERSHOOT = 0.25
-_LEAST_SIDE = 0.005
-_LEAST_LONG_SIDE = 0.09
+_SAYS_PERCENT = re.compile(r"\b(?:in|as) (?:percent|%)|\bpercentages\b")
+_SAYS_THOUSANDTHS = re.compile(r"box_2d|box_start|thousandths|\bpixels\b")
 
 
 def read_boxes(reply: str, notation: Notation) -> tuple[Edges, list[float | None]]:
     """The boxes in shares of the picture, in the reply's order, and the rating given with each."""
-    text, boxes, ratings = answer_in(reply, "crops"), [], []
+    text, said, boxes, ratings = answer_in(reply, "crops"), without_reasoning(reply), [], []
     for pattern, replacement in _REWRITES:
         text = re.sub(pattern, replacement, text)
-    for readings in _written(text, notation):
+    candidates = list(_written(text, notation))
+    whole = _whole([readings[0] for readings in candidates], said, notation)
+    for readings in candidates:
         rating = readings[0].get("rating")
-        found = [box for written in readings if (box := _box(written, notation)) is not None]
+        found = [box for written in readings if (box := _box(written, whole, notation)) is not None]
         if found:
             boxes.append(min(found, key=lambda box: _shape_error(box, notation)))
             ratings.append(None if rating is None else float(rating.rstrip("%")))
+    # In whatever words or language a refusal quotes our format, it fills in 0 and the whole side.
+    if all(box[:3].tolist() == [0, 0, 1] for box in boxes) and only_illustrates(said):
+        boxes, ratings = [], []
     return np.array(boxes).reshape(-1, 4), ratings
+
+
+def _whole(candidates: list[dict[str, str]], said: str, notation: Notation) -> int:
+    """What a side of the picture measures in this reply, for numbers that aren't shares: 100 or 1000."""
+    boxes = [written for written in candidates if _box(written, 1000, notation) is not None]
+    if any(value > 100 for written in boxes for value in _values(written).values()):
+        return 1000
+    if _SAYS_PERCENT.search(said):
+        return 100
+    # Only where thousandths weren't asked for is it open what small numbers mean.
+    return 100 if notation.tuples and not _SAYS_THOUSANDTHS.search(said) else 1000
+
+
+def _values(written: dict[str, str]) -> dict[str, float]:
+    texts = {name: text for name, text in written.items() if name != "rating"}
+    return {name: float(text.rstrip("%")) / (100 if "%" in text else 1) for name, text in texts.items()}
 
 
 def _written(text: str, notation: Notation) -> Iterator[list[dict[str, str]]]:
@@ -90,13 +115,10 @@ def _written(text: str, notation: Notation) -> Iterator[list[dict[str, str]]]:
         yield [named]
 
 
-def _box(written: dict[str, str], notation: Notation) -> Edges | None:
-    texts = {name: text for name, text in written.items() if name != "rating"}
-    values = {name: float(text.rstrip("%")) / (100 if "%" in text else 1) for name, text in texts.items()}
-    # In thousandths, numbers up to 100 would be a speck in the corner, so they are percentages.
-    largest = max(values.values(), default=0)
-    whole = 1 if largest <= 1 + _OVERSHOOT else 100 if largest <= 100 and _fills_percent(values, notation) else 1000
-    values = {name: value / whole for name, value in values.items()}
+def _box(written: dict[str, str], whole: int, notation: Notation) -> Edges | None:
+    values = _values(written)
+    if max(values.values(), default=0) > 1 + _OVERSHOOT:
+        values = {name: value / whole for name, value in values.items()}
     try:
         left, top = values["left"], values["top"]
         right = values["right"] if "right" in values else left + values["width"]
@@ -108,16 +130,9 @@ def _box(written: dict[str, str], notation: Notation) -> Edges | None:
         return None
     box = np.array([left, top, right, bottom])
     in_range = all(-_OVERSHOOT <= value <= 1 + _OVERSHOOT for value in values.values())
-    sides = sides_of(np.clip(box, 0, 1))
-    if not in_range or sides.min() < _LEAST_SIDE or sides.max() < _LEAST_LONG_SIDE:
+    if not in_range or sides_of(np.clip(box, 0, 1)).min() <= 0:
         return None
     return box if notation.height_per_width else np.clip(box, 0, 1)
-
-
-def _fills_percent(values: dict[str, float], notation: Notation) -> bool:
-    """Whether the box would fit as percentages. A tall crop of a wide picture can be under 100 thousandths wide."""
-    width = values.get("width", 0)
-    return width * (notation.height_per_width or 0) <= 100 * (1 + _OVERSHOOT)
 
 
 def _shape_error(box: Edges, notation: Notation) -> float:

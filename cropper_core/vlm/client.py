@@ -17,8 +17,9 @@ from ..constraints import require_range
 from ..errors import InputError, ReplyError, RequestError, VLMError
 from ..results import Usage
 from . import cache
+from .declining import declines
 from .endpoints import UNNAMED, Endpoint, endpoints_file, find_endpoint
-from .messages import Backend, Refusal, Reply, Request
+from .messages import Backend, Refusal, Reply, Request, without_reasoning
 from .retries import persist, without_key
 
 MAX_SEED = 2**64 - 1
@@ -177,6 +178,8 @@ class VLM:
             )
         if not reply.text.strip():
             return "gave an empty reply. Run again, or try another model."
+        if declines(without_reasoning(reply.text)):
+            return f"declined, and gave no usable {noun}: {reply.text[:_QUOTED]!r}. Try another model."
         if not found:
             return f"gave a reply with no usable {noun}: {reply.text[:_QUOTED]!r}. Run again, or try a larger model."
         return ""

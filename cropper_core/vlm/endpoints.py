@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import configparser
+import logging
 import os
 import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from urllib.parse import urlsplit
 from ..errors import InputError, VLMError
 from ..storage import home
 from ..text_files import read_text
+from .sections import BEFORE_ANY_NAME, Section, sections_in
 
 
 class Defaults(NamedTuple):
@@ -44,6 +46,10 @@ _URL = re.compile(r"https?://(?:[\w.-]+|\[[\da-fA-F:]+\])(?::\d{1,5})?(?:/[^\s?#
 _NUMBERS = {"timeout": (0.1, 86400), "in_flight": (1, 64), "max_tokens": (1, 10**6), "context": (256, 10**7)}
 _TEXTS = ("backend", "url", "model", "key", "key_variable", "project", "location")
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
+# Families that are trained to give boxes from 0 to 1000, whatever the picture's size.
+_THOUSANDTHS_MODELS = re.compile(r"gemini|qwen-?(?:2-?vl|3)", re.IGNORECASE)
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -54,8 +60,8 @@ class Endpoint:
     timeout: float
     in_flight: int
     max_tokens: int
-    context: int = 16384
-    """The tokens that Ollama makes room for."""
+    context: int | None = None
+    """The tokens that Ollama makes room for. None sizes it from the request."""
     url: str | None = None
     """None is the back end's own service."""
     project: str | None = None
@@ -89,6 +95,10 @@ class Endpoint:
         return urlsplit(self.url or "").hostname in _LOOPBACK
 
     @property
+    def may_answer_in_pixels(self) -> bool:
+        return not _THOUSANDTHS_MODELS.search(re.split(r"[/\\]", self.model.rstrip("/\\"))[-1])
+
+    @property
     def written_key(self) -> str:
         return self.stored_key or next(filter(None, map(os.environ.get, self.key_variables)), "")
 
@@ -117,42 +127,49 @@ def endpoints_file() -> Path:
     return home() / "endpoints.ini"
 
 
-def endpoints() -> dict[str, Endpoint]:
-    """The built-in endpoints and the user's own, by name."""
-    sections = {name: {"backend": backend} for name, backend in BUILT_IN.items()}
-    for name, written in _read(endpoints_file()).items():
-        sections[name] = sections.get(name, {"backend": "compatible"}) | written
-    return {name: _endpoint(name, written) for name, written in sections.items()}
+class Endpoints(Mapping[str, Endpoint]):
+    """Endpoints by name. One whose section is at fault is listed too, and looking it up raises its `VLMError`."""
+
+    def __init__(self, sections: Mapping[str, Section]) -> None:
+        self._sections = {name: Section() for name in BUILT_IN} | dict(sections)
+        stray = self._sections.pop(BEFORE_ANY_NAME, Section()).slip
+        self.stray = stray and f"In {endpoints_file()}, {stray}, so it isn't used."
+        """A sentence about lines that belong to no endpoint, if there are any."""
+
+    def __getitem__(self, name: str) -> Endpoint:
+        section = self._sections[name]
+        if section.slip:
+            raise VLMError(f"[{name}] in {endpoints_file()} can't be used: {section.slip}.")
+        return _endpoint(name, {"backend": BUILT_IN.get(name, "compatible")} | section.settings)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._sections
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._sections)
+
+    def __len__(self) -> int:
+        return len(self._sections)
+
+
+def endpoints() -> Endpoints:
+    """The built-in endpoints and the user's own."""
+    path = endpoints_file()
+    try:
+        return Endpoints(sections_in(read_text(path), BUILT_IN) if os.path.exists(path) else {})
+    except InputError as error:
+        # The file may point a built-in name elsewhere, so not even those can be used without it.
+        raise VLMError(str(error)) from None
 
 
 def find_endpoint(name: str) -> Endpoint:
     known = endpoints()
     if name not in known:
-        raise VLMError(
-            f"No endpoint named {name!r} is set up. Choose from {', '.join(known)}, or add it to {endpoints_file()}."
-        )
+        remedy = f"Choose from {', '.join(known)}, or add it to {endpoints_file()}. {known.stray}"
+        raise VLMError(f"No endpoint named {name!r} is set up. {remedy.strip()}")
+    if known.stray:
+        logger.warning("Cropper: %s", known.stray)
     return known[name]
-
-
-def _read(path: Path) -> dict[str, dict[str, str]]:
-    if not os.path.exists(path):
-        return {}
-    parser = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=("#", ";"), default_section="")
-    # The parser's own messages quote the line, which may be a key.
-    try:
-        # Indented lines would be read as more of the value above.
-        parser.read_file(map(str.strip, read_text(path).splitlines()))
-    except InputError as error:
-        raise VLMError(str(error)) from None
-    except configparser.Error as error:
-        line = getattr(error, "lineno", None) or getattr(error, "errors", [["?"]])[0][0]
-        raise VLMError(
-            f"Line {line} of {path} is a repeat, or isn't a [name] or a setting = value under one."
-        ) from None
-    return {
-        name.strip(): {setting: value.strip("\"'") for setting, value in parser[name].items() if value}
-        for name in parser.sections()
-    }
 
 
 def _endpoint(name: str, written: dict[str, str]) -> Endpoint:

@@ -11,6 +11,7 @@ from typing import Any, Protocol, TypeAlias
 from PIL import Image
 
 from ..images import encoded
+from .declining import declines
 
 Part: TypeAlias = str | bytes
 """Text, or a JPEG."""
@@ -44,6 +45,8 @@ class Request:
     form: Form
     seed: int = 0
     with_schema: bool = True
+    most_tried: int = 0
+    """The most pictures that `rest` holds in any round, so that a server can make room for them once."""
 
     @property
     def schema(self) -> dict[str, Any] | None:
@@ -78,10 +81,17 @@ class Backend(Protocol):
         """One attempt. It raises `Refusal`, `TimeoutError` or a `CropperError`."""
 
 
-def answer_in(reply: str, key: str) -> str:
-    """The reply in lower case, less its reasoning and whatever it quotes before its last JSON list under `key`."""
+def without_reasoning(reply: str) -> str:
+    """In lower case."""
     text = re.split(r"</think>|</thinking>|</thought>|\[/think\]", reply.lower())[-1]
-    text = re.split(r"<think>|<thinking>|<thought>|\[think\]", text)[0]
+    return re.split(r"<think>|<thinking>|<thought>|\[think\]", text)[0]
+
+
+def answer_in(reply: str, key: str) -> str:
+    """`without_reasoning`, less whatever it quotes before its last JSON list under `key`. A refusal has none."""
+    text = without_reasoning(reply)
+    if declines(text):
+        return ""
     starts = [match.start() for match in re.finditer(rf'"{key}"\s{{0,9}}:\s{{0,9}}\[(?!\.\.\.)', text)]
     return text[starts[-1] :] if starts else text
 

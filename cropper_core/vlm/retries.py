@@ -11,7 +11,7 @@ from email.utils import parsedate_to_datetime
 
 from ..concurrency import Result, pause, within
 from ..errors import RequestError, VLMError
-from .endpoints import Endpoint
+from .endpoints import UNNAMED, Endpoint, endpoints_file
 from .messages import Refusal
 
 ATTEMPTS = 4
@@ -80,6 +80,8 @@ def _explained(refusal: Refusal, endpoint: Endpoint) -> str:
     if status is None:
         place = f" at {endpoint.url}" if endpoint.url else ""
         return f"can't be reached{place} ({detail}). Check the connection, and that its server is running."
+    if status in (401, 403) and not endpoint.key():
+        return f"denied access (HTTP {status}): {detail}. {_how_to_sign_in(endpoint)}"
     if status == 401:
         # Servers quote part of a wrong key.
         return "refused the key (HTTP 401). Check that it has the right one."
@@ -87,6 +89,13 @@ def _explained(refusal: Refusal, endpoint: Endpoint) -> str:
         return f"redirects to another address (HTTP {status}), which isn't followed. Set its url to the final one."
     hint = " Check the model's name, and the URL, which mostly ends in /v1." if status == 404 else ""
     return f"gave an error (HTTP {status}): {detail}.{hint}"
+
+
+def _how_to_sign_in(endpoint: Endpoint) -> str:
+    if endpoint.backend == "vertex":
+        return "Run `gcloud auth application-default login`, with an account that may use Vertex AI in its project."
+    start = "make it an endpoint with" if endpoint.name == UNNAMED else "give it"
+    return f"No key was sent. If it needs one, {start} a key or a key_variable in {endpoints_file()}."
 
 
 def _seconds(retry_after: str | None) -> float | None:
