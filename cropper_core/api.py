@@ -99,9 +99,11 @@ def score(
     return [float(value) for value in look.score(edges)]
 
 
-def save_crop(source: FilePath, crop: Crop, target: FilePath) -> Path:
-    """Saves `crop` of the file `source` as the command does: with its profile, bit depth and frames, and no GPS.
+def save_crop(source: FilePath, crop: Crop, target: FilePath, *, eight_bit: bool = False) -> Path:
+    """Saves `crop` of the file `source` as the command does: with its colours, depth, frames and credits, and no GPS.
 
+    A depth that can't be kept is refused, unless `eight_bit` asks for 8 bits a channel.
     No file is replaced, so the path that comes back may have a number added.
     """
-    return save_changed(upright(source), Path(source), partial(apply_crop, crop=crop), Path(target))
+    cut = partial(apply_crop, crop=crop)
+    return save_changed(upright(source), Path(source), cut, Path(target), eight_bit=eight_bit)

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,12 +20,17 @@ from torch.nn import functional
 
 from .errors import CropperError, InputError
 from .geometry import Edges, Size
+from .imaging.colour_tags import ColourTags
 
 FilePath: TypeAlias = str | os.PathLike[str]
 ImageLike: TypeAlias = FilePath | Image.Image | NDArray[Any] | torch.Tensor
 
 MAX_PIXELS = 178_956_970
 HEIC_SUFFIXES = (".heic", ".heif", ".hif")
+RAW_SUFFIXES = (
+    *(".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dcr", ".dng", ".erf", ".iiq", ".kdc", ".mef", ".mos", ".mrw"),
+    *(".nef", ".nrw", ".orf", ".pef", ".raf", ".raw", ".rw2", ".rwl", ".sr2", ".srf", ".srw", ".x3f"),
+)
 STRIP_PIXELS = 2**21
 """Where a step would copy a large picture, it takes strips of about this size."""
 
@@ -34,6 +40,9 @@ _WHITE = {"bool": 1, "uint16": 65535}
 BACKDROP = 0.5
 # Decoders and upscalers overshoot 0 and 1 a little; far past that, the values are on another scale.
 _FLOAT_RANGE = (-0.4, 4.0)
+# A dark picture from 0 to 255 can stay in that range, but overshoot doesn't reach this far in this many values.
+_FAR_OVER_WHITE = 1.5
+_MOST_FAR_OVER = 0.001
 
 
 @contextmanager
@@ -46,16 +55,23 @@ def reading(name: object) -> Iterator[None]:
     except UnidentifiedImageError as error:
         if str(name).lower().endswith(HEIC_SUFFIXES) and not _reads_heic():
             raise InputError(f"Can't read {name}: HEIC needs `pip install pillow-heif`.") from error
-        raise InputError(f"Can't read {name}: it is empty, or not in a known image format.") from error
+        if str(name).lower().endswith(".avif") and ".avif" not in Image.registered_extensions():
+            raise InputError(
+                f"Can't read {name}: AVIF needs Pillow 11.3 or later. Run `pip install -U pillow`."
+            ) from error
+        raise InputError(
+            f"Can't read {name}: it is empty, or not in a known image format. Export it as TIFF, PNG or JPEG."
+        ) from error
     except Image.DecompressionBombError as error:
         raise _too_large(name) from error
     except Exception as error:  # On a damaged file, decoders raise nearly anything.
         cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
-        raise InputError(f"Can't read {name}: {cause}") from error
+        remedy = "Check its path and permissions" if getattr(error, "errno", None) else "Copy or export it again"
+        raise InputError(f"Can't read {name}: {cause.strip().rstrip('.')}. {remedy}.") from error
 
 
 def _too_large(name: object) -> InputError:
-    return InputError(f"Can't read {name}: it is over the limit of {MAX_PIXELS / 1e6:.0f} megapixels.")
+    return InputError(f"Can't read {name}: it is over the limit of {MAX_PIXELS / 1e6:.0f} megapixels. Scale it down.")
 
 
 @cache
@@ -68,12 +84,19 @@ def _reads_heic() -> bool:
 
 @contextmanager
 def opened(path: FilePath) -> Iterator[Image.Image]:
-    """The picture with only its header read."""
+    """The picture with only its header read. Colour tags of other kinds come as its profile."""
+    if os.fspath(path).lower().endswith(RAW_SUFFIXES):
+        # Pillow would take many of them for a TIFF, and read only the thumbnail.
+        raise InputError(f"Can't read {os.fspath(path)}: it is a camera's raw file. Export it as TIFF or JPEG.")
     _reads_heic()
     with reading(os.fspath(path)), Image.open(path) as picture:
         # Other packs lift Pillow's own limit for the whole process.
         if picture.width * picture.height > MAX_PIXELS:
             raise _too_large(os.fspath(path))
+        if not picture.info.get("icc_profile") and (
+            profile := ColourTags.of(picture, Path(path)).profile(picture.mode)
+        ):
+            picture.info["icc_profile"] = profile
         yield picture
 
 
@@ -114,6 +137,9 @@ def plain(image: Image.Image) -> Image.Image:
     if image.mode.startswith(("I", "F")):
         return image
     mode = "RGBA" if image.has_transparency_data else "L" if image.mode in ("1", "L") else "RGB"
+    if image.mode == "P" and "transparency" in image.info:
+        # Converting writes alpha into the palette of the picture that it is given.
+        image = image.copy()
     return image if image.mode == mode else image.convert(mode)
 
 
@@ -194,25 +220,24 @@ def resampled(pixels: torch.Tensor, size: Size, mode: str = "bilinear") -> torch
 
 def thumbnail(pixels: torch.Tensor, size: Size) -> torch.Tensor:
     """What a viewer would see, as [height, width, 3] floats: clear pixels show grey, whatever they hold."""
+    require_unit_range(pixels)
+    return _averaged(pixels, size)
+
+
+def _averaged(pixels: torch.Tensor, size: Size) -> torch.Tensor:
     if has_alpha(pixels):
         strips = pixels.split(max(1, STRIP_PIXELS // pixels.shape[1]))
         pixels = torch.cat([resampled(_flattened(strip), (size[0], len(strip))) for strip in strips])
     small = as_floats(pixels) if size == size_of(pixels) else resampled(pixels, size)
     if pixels.dtype != torch.uint8:
-        low, high = map(float, small.aminmax())
-        _require_finite(low + high)
-        if low < _FLOAT_RANGE[0] or high > _FLOAT_RANGE[1]:
-            raise InputError(f"The image's values run from {low:.3g} to {high:.3g}: give floats from 0 to 1, or uint8.")
         small = small.clamp(0, 1)
     return small.expand(-1, -1, 3)
 
 
 def glance(pixels: torch.Tensor, size: Size) -> torch.Tensor:
     """A `thumbnail` from only some rows of a large picture."""
-    rows = _some_rows(pixels, _ROWS_AVERAGED * size[1])
-    if len(rows) < len(pixels) and pixels.is_floating_point():
-        _require_finite(float(pixels.mean()))
-    return thumbnail(rows, size)
+    require_unit_range(pixels)
+    return _averaged(_some_rows(pixels, _ROWS_AVERAGED * size[1]), size)
 
 
 def _some_rows(pixels: torch.Tensor, least: int) -> torch.Tensor:
@@ -221,9 +246,16 @@ def _some_rows(pixels: torch.Tensor, least: int) -> torch.Tensor:
     return pixels[(len(pixels) - 1) % stride // 2 :: stride]
 
 
-def _require_finite(value: float) -> None:
-    if not np.isfinite(value):
-        raise InputError("The image contains NaN or infinite values.")
+def require_unit_range(pixels: torch.Tensor) -> None:
+    """Call it before anything clamps floats, which would turn those from 0 to 255 white."""
+    if not pixels.is_floating_point():
+        return
+    low, high = map(float, pixels.aminmax())
+    if not np.isfinite(low + high):
+        raise InputError("The image contains NaN or infinite values. Check the step that made it.")
+    far_over = int((pixels > _FAR_OVER_WHITE).sum()) if high > _FAR_OVER_WHITE else 0
+    if low < _FLOAT_RANGE[0] or high > _FLOAT_RANGE[1] or far_over > _MOST_FAR_OVER * pixels.numel():
+        raise InputError(f"The image's values run from {low:.3g} to {high:.3g}: give floats from 0 to 1, or uint8.")
 
 
 def _flattened(pixels: torch.Tensor) -> torch.Tensor:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,10 +24,12 @@ from .images import (
     laid_out_as,
     opened,
     plain,
+    require_unit_range,
     size_of,
     turned_upright,
     upright,
 )
+from .imaging.animations import typical_frame
 
 VIEW_SIDE = 416
 """Twice the largest input of any keyless scorer."""
@@ -71,8 +74,13 @@ def viewed(source: Viewable, side: int = VIEW_SIDE) -> View:
         turned = drafted and picture.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS
         picture = turned_upright(picture)
     if not drafted:
-        return View(_seen(picture, side), picture.size, picture)
+        return view_of_decoded(picture, Path(source), side)
     return View(_seen(picture, side), size[::-1] if turned else size)
+
+
+def view_of_decoded(picture: Image.Image, source: Path, side: int = VIEW_SIDE) -> View:
+    """`picture` was read from `source`. An animation is seen by its typical frame."""
+    return View(_seen(typical_frame(picture, source), side), picture.size, picture)
 
 
 def _seen(picture: Image.Image, side: int) -> torch.Tensor:
@@ -100,7 +108,9 @@ def _reduced(picture: Image.Image, factor: int) -> Image.Image:
 def with_pixels(image: ImageLike, change: Callable[[torch.Tensor], torch.Tensor]) -> Any:
     """`change` of the pixels, in the type that `image` came in. A path gives PIL."""
     if not isinstance(image, (str, os.PathLike, Image.Image)):
-        return laid_out_as(image, change(as_pixels(image)))
+        pixels = as_pixels(image)
+        require_unit_range(pixels)
+        return laid_out_as(image, change(pixels))
     source = upright(image)
     # A key colour becomes alpha, and inks become sRGB.
     info = {key: value for key, value in source.info.items() if key != "transparency"}

@@ -12,8 +12,9 @@ from pathlib import Path
 from ..concurrency import checkpoint
 from ..engines import KeylessEngine, keyless_engine
 from ..errors import InputError
-from ..files import find_images, writing
+from ..files import writing
 from ..images import FilePath
+from ..imaging.finding import ALL_PICTURES, find_images
 from ..loading import Device, Models
 from ..storage import write_whole
 from .buckets import Buckets
@@ -62,6 +63,7 @@ def bucket_folder(
     pixels: int | None = None,
     multiple: int | None = None,
     upscale: bool = False,
+    eight_bit: bool = False,
     engine: str = "best",
     device: Device | None = None,
     ray: str | None = None,
@@ -70,9 +72,11 @@ def bucket_folder(
     """Crops each picture under `source` into the bucket that loses least, and saves it with its captions in `out`.
 
     `buckets` is "sd15", "sdxl" or "flux"; `pixels` and `multiple` replace its budget and its multiple.
+    `eight_bit` saves deeper pictures at 8 bits a channel.
     A rerun resumes. `ray` is the address of a Ray cluster to run on, such as "auto" or "local".
     """
-    step = Step(Path(source).absolute(), Path(out).absolute(), Buckets.named(buckets, pixels, multiple, upscale))
+    sizes = Buckets.named(buckets, pixels, multiple, upscale)
+    step = Step(Path(source).absolute(), Path(out).absolute(), sizes, eight_bit)
     return fill(step, engine, partial(_engine_on, engine, device), ray, progress)
 
 
@@ -85,13 +89,14 @@ def fill(
 ) -> TrainingSet:
     source, out = step.source, step.out
     if not source.is_dir():
-        raise InputError(f"{source} isn't a folder.")
+        raise InputError(f"{source} isn't a folder. Give the folder that holds the pictures.")
     if source.resolve().is_relative_to(out.resolve()):
-        raise InputError(f"The output folder can't be, or hold, the source folder {source}.")
+        raise InputError(f"The output folder can't be, or hold, the source folder {source}. Give a new folder.")
     earlier_sets = [path.parent for path in source.rglob(SETTINGS)]
-    jobs = [Record(name.as_posix(), _stamp(path)) for path, name in find_images([source], [out, *earlier_sets]).items()]
+    pictures = find_images([source], [out, *earlier_sets], ALL_PICTURES)
+    jobs = [Record(name.as_posix(), _stamp(path)) for path, name in pictures.items()]
     if not jobs:
-        raise InputError(f"There are no images in {source}.")
+        raise InputError(f"There are no images in {source}. Give the folder that holds the pictures.")
     loaded = load()
     claim(out, asdict(step.buckets) | {"engine": engine, "source": sha256(bytes(source.resolve())).hexdigest()[:8]})
     records = read_records(out)

@@ -12,7 +12,8 @@ from typing import Any
 
 from ..errors import InputError
 from ..files import writing
-from ..storage import write_whole
+from ..imaging.finding import is_system_folder
+from ..storage import remove, write_whole
 
 MANIFEST = "manifest.jsonl"
 SETTINGS = ".cropper-settings"
@@ -55,7 +56,7 @@ def claim(out: Path, settings: dict[str, Any]) -> None:
     path, text = out / SETTINGS, json.dumps(settings)
     with writing(out):
         if not path.exists():
-            if any(out.glob("[!.]*")):
+            if not all(map(is_system_folder, out.glob("[!.]*"))):
                 raise InputError(f"{out} holds other files. Give a new or empty folder.")
             write_whole(path, text.encode())
         elif (earlier := path.read_text(errors="replace")) != text:
@@ -93,4 +94,4 @@ def withdraw(out: Path, record: Record) -> None:
     for name, digest in record.written.items():
         with writing(out / name), suppress(FileNotFoundError):
             if digest_of(out / name) == digest:
-                (out / name).unlink()
+                remove(out / name)

@@ -14,8 +14,9 @@ from ..engines import KeylessEngine
 from ..errors import InputError
 from ..files import save_changed, writing
 from ..images import reading, upright
+from ..imaging.finding import require_usual_format
 from ..storage import write_whole
-from ..viewing import View, viewed
+from ..viewing import View, view_of_decoded
 from .buckets import Buckets, Choice
 from .manifest import Record, digest_of
 
@@ -40,6 +41,7 @@ class Step:
     source: Path
     out: Path
     buckets: Buckets
+    eight_bit: bool = False
 
     def run(
         self, engine: KeylessEngine, jobs: Iterable[Record], poll: Callable[[], None] = checkpoint
@@ -48,8 +50,10 @@ class Step:
         return overlapped(self.decode, partial(self.choose, engine), self.save, jobs, poll)
 
     def decode(self, job: Record) -> Decoded:
+        path = self.source / job.source
         try:
-            return job, viewed(upright(self.source / job.source))
+            require_usual_format(path)
+            return job, view_of_decoded(upright(path), path)
         except InputError as error:
             return self._failed(job, error), None
 
@@ -73,7 +77,8 @@ class Step:
                 saved, written = self.out / job.output, []
                 edited.append(job.output)
             else:
-                saved = save_changed(view.picture, path, partial(apply_crop, crop=crop), self.out / job.source)
+                cut = partial(apply_crop, crop=crop)
+                saved = save_changed(view.picture, path, cut, self.out / job.source, eight_bit=self.eight_bit)
                 written = [saved]
             for pattern, text in captions.items():
                 with writing(target := saved.with_name(pattern.format(saved))):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import sys
 import warnings
@@ -57,7 +58,12 @@ def build_parser() -> ArgumentParser:
         "--engine", default="best", metavar="E", help="best (the default), fast, fang, or vlm, as --vlm implies"
     )
 
-    crop = commands.add_parser("crop", parents=[shared], help="crop images")
+    depth = ArgumentParser(add_help=False)
+    depth.add_argument(
+        "--8-bit", action="store_true", dest="eight_bit", help="save deeper pictures at 8 bits a channel"
+    )
+
+    crop = commands.add_parser("crop", parents=[shared, depth], help="crop images")
     crop.set_defaults(module="crop", formats=[])
     add = crop.add_argument
     add("paths", nargs="+", type=Path, metavar="PATH", help="image files, or folders to search in depth")
@@ -73,9 +79,9 @@ def build_parser() -> ArgumentParser:
     add("--out", type=Path, metavar="DIR", help="where to save (default: cropped; with --json, nothing is saved)")
     add("--trace", action="store_true", help="add each round's boxes, scores, reply and tokens to the JSON")
 
-    _add_jobs(commands, device)
+    _add_jobs(commands, device, depth)
 
-    enhance = commands.add_parser("enhance", parents=[method], help="improve images' tone and colour")
+    enhance = commands.add_parser("enhance", parents=[method, depth], help="improve images' tone and colour")
     enhance.set_defaults(module="enhance")
     add = enhance.add_argument
     add("paths", nargs="+", type=Path, metavar="PATH", help="image files, or folders to search in depth")
@@ -120,7 +126,7 @@ def build_parser() -> ArgumentParser:
     return parser
 
 
-def _add_jobs(commands: Any, device: ArgumentParser) -> None:
+def _add_jobs(commands: Any, device: ArgumentParser, depth: ArgumentParser) -> None:
     keyless = ArgumentParser(add_help=False, parents=[device])
     keyless.add_argument("--engine", default="best", metavar="E", help="best (the default), fast or fang")
     job = ArgumentParser(add_help=False, parents=[keyless])
@@ -129,7 +135,7 @@ def _add_jobs(commands: Any, device: ArgumentParser) -> None:
     add("--library", type=Path, metavar="DIR", help="examples of your taste to follow")
     add("--json", action="store_true", help="print JSON lines, and save nothing unless --out is given")
 
-    formats = commands.add_parser("formats", parents=[job], help="make a set of named formats at exact sizes")
+    formats = commands.add_parser("formats", parents=[job, depth], help="make a set of named formats at exact sizes")
     formats.set_defaults(module="formats")
     add = formats.add_argument
     add("--format", action="append", default=[], dest="formats", metavar="F", help="like 'story = 9:16 title top'")
@@ -138,7 +144,7 @@ def _add_jobs(commands: Any, device: ArgumentParser) -> None:
     add("--extend", action="store_true", help="where the subject can't fit, pad the picture and save a mask")
     add("--out", type=Path, metavar="DIR", help="where to save (default: cropped)")
 
-    buckets = commands.add_parser("buckets", parents=[keyless], help="make a training set in aspect buckets")
+    buckets = commands.add_parser("buckets", parents=[keyless, depth], help="make a training set in aspect buckets")
     buckets.set_defaults(module="buckets")
     add = buckets.add_argument
     add("source", type=Path, metavar="SOURCE", help="a folder of pictures and captions")
@@ -171,8 +177,18 @@ class ExactSize(str):
     """Text given as --size, kept apart from ratios while both stay in the order typed."""
 
 
+def _expanded(path: Path) -> list[Path]:
+    """Windows' shells leave wildcards to the program. Brackets are common in names, so they stand for themselves."""
+    if os.path.lexists(path) or not {"*", "?"} & set(str(path)):
+        return [path]
+    matches = glob.glob(str(path).replace("[", "[[]"), recursive=True)
+    return sorted(map(Path, matches)) or [path]
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(arguments)
+    if "paths" in options:
+        options.paths = [match for path in options.paths for match in _expanded(path)]
     # Pictures up to our own limit are expected, and a file's name may not fit the console's encoding.
     warnings.filterwarnings("ignore", r"Image size \(\d+ pixels\) exceeds")
     if isinstance(sys.stdout, TextIOWrapper):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Container, Generator, Iterator
+from collections.abc import Callable, Container, Generator, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from tqdm import tqdm
 from ..concurrency import Item, Result, in_flight, overlapped
 from ..engines import Engine
 from ..errors import CropperError, InputError, ReplyError, RequestError, VLMError
-from ..files import FORMATS, find_images
+from ..imaging.finding import ALL_PICTURES, earlier_outputs, find_images, require_usual_format
 from ..viewing import View, viewed
 from ..vlm.client import VLM
 
@@ -24,14 +24,39 @@ _MOST_REJECTIONS_IN_A_ROW = 3
 
 
 class Batch:
-    def __init__(self, paths: list[Path], skip: list[Path | None], kinds: Container[str] = FORMATS) -> None:
+    def __init__(
+        self, paths: list[Path], skip: list[Path | None], kinds: Container[str] = ALL_PICTURES, tags: Iterable[str] = ()
+    ) -> None:
+        """`skip` is the output folder, and then any masks. `tags` are what the command adds to its files' names."""
         self.names = find_images(paths, filter(None, skip), kinds)
+        self._noun = "images" if kinds is ALL_PICTURES else "videos"
         if not self.names:
-            raise InputError(
-                f"There are no {'images' if kinds is FORMATS else 'videos'} in {', '.join(map(str, paths))}."
-            )
+            where = ", ".join(map(str, paths))
+            raise InputError(f"There are no {self._noun} in {where}. Name the files, or a folder that holds some.")
+        if out := skip[0]:
+            self._leave_out(earlier_outputs(self.names, out, tags))
+        self._count = len(self.names)
         self._failed: set[Path] = set()
         self._rejected: set[Path] = set()
+        self._fail_other_formats(named=set(paths))
+
+    def _leave_out(self, outputs: list[Path]) -> None:
+        for path in outputs:
+            del self.names[path]
+        if outputs:
+            say(
+                f"Left out as earlier output: {len(outputs)}, such as {outputs[0]}. "
+                "To have those done too, give another --out."
+            )
+
+    def _fail_other_formats(self, named: set[Path]) -> None:
+        """A file that was named is tried whatever its format."""
+        for path in [path for path in self.names if path not in named]:
+            try:
+                require_usual_format(path)
+            except InputError as error:
+                self.fail(path, error)
+                del self.names[path]
 
     def each(
         self, work: Callable[[Path], Result], count: int = 0, vlm: VLM | None = None
@@ -57,7 +82,7 @@ class Batch:
         in_a_row = 0
         try:
             with closing(outcomes) as results:
-                progress = tqdm(results, total=len(self.names), unit="image", disable=len(self.names) == 1)
+                progress = tqdm(results, total=len(self.names), unit="image", disable=len(self.names) <= 1)
                 for result, path in zip(progress, self.names, strict=True):
                     if isinstance(result, CropperError):
                         self.fail(path, result)
@@ -65,7 +90,10 @@ class Batch:
                         yield path, result
                     in_a_row = in_a_row + 1 if path in self._rejected else 0
                     if in_a_row == _MOST_REJECTIONS_IN_A_ROW:
-                        raise VLMError(f"The VLM rejected or timed out on {in_a_row} images in a row, so the run ends.")
+                        raise VLMError(
+                            f"The VLM rejected or timed out on {in_a_row} images in a row, so the run ends. "
+                            "`cropper doctor` with the same --vlm checks it."
+                        )
         finally:
             say_usage(vlm)
 
@@ -76,8 +104,8 @@ class Batch:
         say(str(error) if str(path) in str(error) else f"{path}: {error}")
 
     def status(self) -> int:
-        if self._failed and len(self.names) > 1:
-            say(f"{len(self._failed)} of {len(self.names)} images failed.")
+        if self._failed and self._count > 1:
+            say(f"{len(self._failed)} of {self._count} {self._noun} failed.")
         return 1 if self._failed else 0
 
 

@@ -14,7 +14,8 @@ from .batch import say
 
 
 def run(options: Namespace) -> int:
-    settings = {name: getattr(options, name) for name in ("pixels", "multiple", "upscale", "engine", "device", "ray")}
+    names = ("pixels", "multiple", "upscale", "eight_bit", "engine", "device", "ray")
+    settings = {name: getattr(options, name) for name in names}
     with tqdm(unit="image", leave=False, delay=1) as bar, redirect_stdout(sys.stderr):
 
         def progress(done: int, total: int) -> None:

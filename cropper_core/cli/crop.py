@@ -35,7 +35,7 @@ def run(options: Namespace) -> int:
         raise InputError("--trace is part of the JSON output, so it needs --json.")
     formats = _formats(options)
     out = out_folder(options, "cropped")
-    batch = Batch(options.paths, [out, options.mask, options.avoid])
+    batch = Batch(options.paths, [out, options.mask, options.avoid], tags=map(_tag, formats))
     engine = load_engine(options.engine, Models.on(options.device), **method_options(options))
 
     def search(view: View) -> Results:
@@ -52,7 +52,7 @@ def run(options: Namespace) -> int:
         found = {label: crops for label, crops in results.items() if isinstance(crops, Crops)}
         if out is None or not found:
             return results, {}
-        save = partial(_save, view.original(path), path, out / batch.names[path], options.top > 1)
+        save = partial(_save, view.original(path), path, out / batch.names[path], options)
         return results, {label: save(label, crops) for label, crops in found.items()}
 
     for path, (results, saved) in batch.staged(engine, search, save_all):
@@ -79,14 +79,18 @@ def _formats(options: Namespace) -> dict[str | None, Constraints]:
     }
 
 
-def _save(picture: Image.Image, source: Path, like: Path, ranked: bool, label: str | None, crops: Crops) -> list[Path]:
-    tag = tag_of(label or "crop")
-    return [
-        save_changed(
-            picture, source, partial(apply_crop, crop=crop), like.with_stem(f"{like.stem}_{tag}" + ranked * f"_{rank}")
-        )
-        for rank, crop in enumerate(crops, start=1)
-    ]
+def _save(
+    picture: Image.Image, source: Path, like: Path, options: Namespace, label: str | None, crops: Crops
+) -> list[Path]:
+    saved = []
+    for rank, crop in enumerate(crops, start=1):
+        target = like.with_stem(f"{like.stem}_{_tag(label)}" + (f"_{rank}" if options.top > 1 else ""))
+        saved.append(save_changed(picture, source, partial(apply_crop, crop=crop), target, eight_bit=options.eight_bit))
+    return saved
+
+
+def _tag(label: str | None) -> str:
+    return tag_of(label or "crop")
 
 
 def _record(path: Path, label: str | None, crops: Crops) -> dict[str, Any]:

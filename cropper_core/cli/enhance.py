@@ -41,7 +41,7 @@ def run(options: Namespace) -> int:
         try:
             if out:
                 target = (out / batch.names[path]).with_stem(f"{path.stem}_enhanced")
-                saved = save_changed(picture, path, plan.apply, target)
+                saved = save_changed(picture, path, plan.apply, target, eight_bit=options.eight_bit, moves_pixels=False)
                 if options.preview:
                     beside = target.with_name(f"{path.stem}_before_after.jpg")
                     save_image(plan.preview(as_pixels(picture)), beside, "JPEG", quality=90)

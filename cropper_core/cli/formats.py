@@ -24,7 +24,7 @@ from .batch import Batch, out_folder, say
 def run(options: Namespace) -> int:
     formats = parse_formats([*map(read_text, options.list), *options.formats] or DEFAULT_FORMATS)
     out, mask = out_folder(options, "cropped"), decoded_mask(options.mask)
-    batch = Batch(options.paths, [out, options.mask])
+    batch = Batch(options.paths, [out, options.mask], tags=[each.name for each in formats])
     engine = keyless_engine(options.engine, Models.on(options.device), options.library)
 
     def fit(view: View) -> list[Formatted]:
@@ -34,7 +34,7 @@ def run(options: Namespace) -> int:
         if out is None:
             return [(each, []) for each in fitted]
         picture = view.original(path)
-        return [(each, _save(each, picture, path, out / batch.names[path])) for each in fitted]
+        return [(each, _save(each, picture, path, out / batch.names[path], options.eight_bit)) for each in fitted]
 
     for path, results in batch.staged(engine, fit, save_all):
         for each, saved in results:
@@ -44,8 +44,9 @@ def run(options: Namespace) -> int:
     return batch.status()
 
 
-def _save(formatted: Formatted, picture: Any, source: Path, like: Path) -> list[Path]:
-    saved = save_changed(picture, source, formatted.apply, like.with_stem(f"{like.stem}_{formatted.name}"))
+def _save(formatted: Formatted, picture: Any, source: Path, like: Path, eight_bit: bool) -> list[Path]:
+    target = like.with_stem(f"{like.stem}_{formatted.name}")
+    saved = save_changed(picture, source, formatted.apply, target, eight_bit=eight_bit)
     if not formatted.extended:
         return [saved]
     mask = Image.fromarray(formatted.mask).convert("L")
