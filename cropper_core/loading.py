@@ -20,6 +20,7 @@ from .scorers.aesthetic import HEAD_WEIGHTS, Aesthetic
 from .scorers.blend import Blend
 from .scorers.fang.scorer import Fang
 from .scorers.ranker import Ranker
+from .versions import ALWAYS_NEEDED, require_recent
 
 Device = str | torch.device
 Manager = Callable[[torch.nn.Module], None]
@@ -55,6 +56,8 @@ class Models:
     @classmethod
     def on(cls, device: Device | None = None, folders: Iterable[str] = (), manage: Manager | None = None) -> Models:
         """`device` defaults to CUDA, then MPS, then the CPU."""
+        for package in ALWAYS_NEEDED:
+            require_recent(package)
         if device is None:
             device = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
         try:

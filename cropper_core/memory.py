@@ -22,7 +22,7 @@ def in_batches(work: Callable[[Sequence[Item]], Result], items: Sequence[Item], 
             continue
         except RuntimeError as error:
             # MPS has no error type of its own.
-            if not (isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)):
+            if not (isinstance(error, torch.cuda.OutOfMemoryError) or "out of memory" in str(error)):
                 raise
         # Outside the handler, since its traceback holds on to the failed batch's tensors.
         torch.cuda.empty_cache()

@@ -26,10 +26,11 @@ from ..scorers.aesthetic import HEAD_WEIGHTS
 from ..scorers.backbone import STOCK_WEIGHTS
 from ..space import crop_space
 from ..storage import home
+from ..versions import OLDEST, require_recent
 from ..vlm.client import VLM, chosen_endpoint
 from ..vlm.endpoints import BUILT_IN, Endpoint, endpoints, endpoints_file
 
-_PACKAGES = ("torch", "open_clip_torch", "openai", "google-genai", "requests")
+_PACKAGES = ("torch", "numpy", "pillow", "open_clip_torch", "openai", "google-genai", "requests")
 _OPTIONAL = {"transformers": "the in-process VLM", "faiss-cpu": "a faster search of large libraries, on Linux"}
 _FILES = {"ranker's back bone": STOCK_WEIGHTS, "CLIP": CLIP_WEIGHTS, "LAION head": HEAD_WEIGHTS}
 
@@ -71,11 +72,14 @@ def run(options: Namespace) -> int:
 
 def _package(name: str) -> str:
     try:
-        return version(name)
+        found = version(name)
     except PackageNotFoundError:
         if name in _OPTIONAL:
             return f"not installed; `pip install {name}` adds {_OPTIONAL[name]}"
         raise CropperError(f"not installed. Run `pip install {name}`.") from None
+    if name in OLDEST:
+        require_recent(name)
+    return found
 
 
 def _weights(file: StockFile) -> str:
