@@ -5,27 +5,27 @@ from __future__ import annotations
 import logging
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
-from threading import Lock
 from typing import Any
 
 import folder_paths
 import numpy as np
-import torch
 from comfy import model_management
-from comfy.model_patcher import ModelPatcher
 from comfy.utils import ProgressBar
+from comfy_execution.utils import get_executing_context
 from numpy.typing import NDArray
 from server import PromptServer
 
 from ..cropper_core.concurrency import Item, Result, in_flight
-from ..cropper_core.errors import InputError
+from ..cropper_core.errors import InputError, RequestError
 from ..cropper_core.library.folder import MANIFEST, STARTER
 from ..cropper_core.loading import Models
 from ..cropper_core.results import Usage
 from ..cropper_core.storage import write_whole
 from ..cropper_core.vlm.client import VLM
+from .model_memory import manage
 
 STARTER_NAME = "starter"
 
@@ -37,7 +37,6 @@ _VLM_WORKING_BYTES = 3 * 2**30
 
 
 logger = logging.getLogger(__name__)
-_managing = Lock()
 
 
 def register_model_folders() -> None:
@@ -46,7 +45,7 @@ def register_model_folders() -> None:
 
 
 def models() -> Models:
-    return Models.on(model_management.get_torch_device(), folder_paths.get_folder_paths(_FOLDER_NAME), _manage)
+    return Models.on(model_management.get_torch_device(), folder_paths.get_folder_paths(_FOLDER_NAME), manage)
 
 
 def libraries() -> dict[str, Path]:
@@ -91,48 +90,81 @@ def run_each(
     vlms: Sequence[VLM | None] = (),
     quick: bool = False,
     calls: int = 1,
+    pictures: bool = True,
 ) -> list[Result]:
     """With a progress bar, a prompt Cancel, and as many items under way as the VLMs allow.
 
     `quick` work with no VLM stays on this thread, and can be cancelled only between items.
     `calls` is the most that an item asks of its VLM, so that the bar moves with each.
+    `pictures` says that the items are the batch's pictures, in order, so that an error can name its own.
     """
     asked, show, results = set(filter(None, vlms)), progress(), list[Result]()
+    show_wait = _wait_display()
 
     def replies() -> int:
         return sum(vlm.usage.calls + vlm.usage.cached_replies for vlm in asked)
 
     def poll() -> None:
         show(min(max(len(results) * calls, replies() - before), len(items) * calls), len(items) * calls)
+        show_wait(max((vlm.waiting for vlm in asked), default=""))
+
+    def work_on(at: int) -> Result:
+        with _naming_picture(at, len(items)) if pictures else nullcontext():
+            return work(items[at])
 
     before, count = replies(), min((vlm.endpoint.in_flight for vlm in asked), default=0 if quick else 1)
-    backends: list[Any] = list(in_flight(VLM.backend, [vlm for vlm in asked if vlm.in_process], 1, poll))
-    try:
-        for backend in backends:
-            _manage(backend.weights, _VLM_WORKING_BYTES)
-        for result in in_flight(work, items, count, poll):
+    with _managed([vlm for vlm in asked if vlm.in_process], poll):
+        for result in in_flight(work_on, range(len(items)), count, poll):
             results.append(result)
-    finally:
-        for backend in backends:
-            backend.weights.release_memory()
     poll()
     return results
 
 
 def run_in_batches(work: Callable[[Sequence[Item]], NDArray[Any]], items: Sequence[Item]) -> NDArray[Any]:
-    return np.concatenate(run_each(work, [items[at : at + _BATCH] for at in range(0, len(items), _BATCH)]))
+    batches = [items[at : at + _BATCH] for at in range(0, len(items), _BATCH)]
+    try:
+        return np.concatenate(run_each(work, batches, pictures=False))
+    except InputError:
+        # One at a time, the picture at fault is named.
+        run_each(work, [[item] for item in items])
+        raise
 
 
-@torch.inference_mode()
-def _manage(module: torch.nn.Module, working_bytes: int = 0) -> None:
-    """ComfyUI moves the model to its device, making room first, and takes it off when a sampler needs the memory."""
-    with _managing:
-        # ComfyUI holds patchers weakly, so each lives on its model and goes with it.
-        if "cropper_patcher" not in vars(module):
-            vars(module)["cropper_patcher"] = ModelPatcher(
-                module, model_management.get_torch_device(), torch.device("cpu")
-            )
-        model_management.load_models_gpu([vars(module)["cropper_patcher"]], working_bytes, force_full_load=True)
+@contextmanager
+def _naming_picture(at: int, count: int) -> Iterator[None]:
+    """Only for errors that can be one picture's. A missing model or a refused key is no picture's fault."""
+    try:
+        yield
+    except (InputError, RequestError) as error:
+        if count > 1:
+            error.args = (f"Image {at + 1} of {count}: {error}",)
+        raise
+
+
+@contextmanager
+def _managed(in_process: Sequence[VLM], poll: Callable[[], None]) -> Iterator[None]:
+    backends: list[Any] = list(in_flight(VLM.backend, in_process, 1, poll))
+    for backend in backends:
+        # Before each request, since loading another model in between may have taken this one off.
+        backend.manage = partial(manage, working_bytes=_VLM_WORKING_BYTES)
+    try:
+        yield
+    finally:
+        for backend in backends:
+            backend.release_memory()
+
+
+def _wait_display() -> Callable[[str], None]:
+    """Shows on the running node why its VLM waits, each time that changes."""
+    shown = ""
+
+    def show(waiting: str) -> None:
+        nonlocal shown
+        if waiting != shown:
+            shown = waiting
+            _show_text(waiting or "Asking again.", get_executing_context().node_id)
+
+    return show
 
 
 def offer_samples() -> None:
@@ -156,6 +188,10 @@ def report(summary: str, notes: str, node_id: str, usage: Usage | None = None) -
         logger.warning("Cropper: %s", notes)
     if usage:
         logger.info("Cropper: %s", usage)
-    # The frontend shows this as HTML, and a note can quote a VLM.
-    text = (notes or summary).replace("<", "\N{FULLWIDTH LESS-THAN SIGN}")
-    PromptServer.instance.send_progress_text(f"{text}\n{usage}" if usage else text, node_id)
+    text = notes or summary
+    _show_text(f"{text}\n{usage}" if usage else text, node_id)
+
+
+def _show_text(text: str, node_id: str) -> None:
+    # The frontend shows this as HTML, and it can quote a VLM.
+    PromptServer.instance.send_progress_text(text.replace("<", "\N{FULLWIDTH LESS-THAN SIGN}"), node_id)

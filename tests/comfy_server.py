@@ -85,11 +85,13 @@ def comfyui_python():
 
 
 @contextmanager
-def start_comfyui(base, **variables):
+def start_comfyui(base, other_packs=(), **variables):
     python = comfyui_python()
     for folder in ("custom_nodes", "input"):
         (base / folder).mkdir(exist_ok=True)
     (base / "custom_nodes" / "cropper").symlink_to(ROOT, target_is_directory=True)
+    for pack in other_packs:
+        (base / "custom_nodes" / pack.name).symlink_to(pack, target_is_directory=True)
     port = free_port()
     options = f"--cpu --listen 127.0.0.1 --port {port} --disable-api-nodes --disable-auto-launch".split()
     command = [python, "main.py", *options, "--database-url", "sqlite:///:memory:", "--base-directory", base]

@@ -4,15 +4,16 @@ import json
 
 import pytest
 import torch
-import transformers
 from comfy_server import wait_for
 from pictures import STREET_HEAD, holds
+from tiny_vlm import tiny_qwen_and_processor
 from vlm_server import SMOL
 
-from cropper_core import crop
+from cropper_core import ModelError, crop
 from cropper_core.concurrency import Abandoned, in_flight
 from cropper_core.images import encoded
 from cropper_core.method.notation import BoxForm, Notation
+from cropper_core.vlm import local
 from cropper_core.vlm.decoding import Transcript, Writer
 from cropper_core.vlm.local import Local, Weights, load_weights
 from cropper_core.vlm.messages import Request
@@ -27,32 +28,7 @@ def smol():
 
 @pytest.fixture(scope="module")
 def tiny_qwen():
-    tokenizer = transformers.Qwen2TokenizerFast.from_pretrained(SMOL)
-    names = ["image_pad", "video_pad", "vision_start", "vision_end"]
-    tokenizer.add_tokens([f"<|{name}|>" for name in names], special_tokens=True)
-    tokenizer.image_token = "<|image_pad|>"
-    image, video, start, end = (tokenizer.convert_tokens_to_ids(f"<|{name}|>") for name in names)
-    template = (
-        "{% for part in messages[0].content %}"
-        "{{ part.text if part.type == 'text' else '<|vision_start|><|image_pad|><|vision_end|>' }}{% endfor %}\nReply:"
-    )
-    processor = transformers.Qwen3VLProcessor(
-        transformers.Qwen2VLImageProcessor(patch_size=16), tokenizer, transformers.Qwen3VLVideoProcessor(), template
-    )
-    rope = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [4, 2, 2], "mrope_interleaved": True}
-    text = {"vocab_size": len(tokenizer), "hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2}
-    text |= {"num_attention_heads": 2, "num_key_value_heads": 2, "head_dim": 16, "rope_scaling": rope}
-    vision = {"depth": 2, "hidden_size": 32, "intermediate_size": 32, "num_heads": 2, "out_hidden_size": 32}
-    config = transformers.Qwen3VLConfig(
-        text_config=text | {"initializer_range": 0.3},
-        vision_config=vision | {"deepstack_visual_indexes": [0]},
-        image_token_id=image,
-        video_token_id=video,
-        vision_start_token_id=start,
-        vision_end_token_id=end,
-    )
-    torch.manual_seed(0)
-    return Weights(transformers.Qwen3VLForConditionalGeneration(config).eval(), processor)
+    return Weights(*tiny_qwen_and_processor())
 
 
 @pytest.mark.parametrize("model", ["smol", "tiny_qwen"])
@@ -122,3 +98,15 @@ def test_cancel_stops_the_model_itself(tiny_qwen):
     with tiny_qwen.lock:
         hook.remove()
     assert len(passes) < 500 * 4 and wait_for(lambda: ended)
+
+
+def test_a_transformers_that_is_too_old_is_named(monkeypatch):
+    monkeypatch.setattr("transformers.__version__", "4.50.3")
+    with pytest.raises(ModelError, match='pip install "transformers>=4.57"'):
+        load_weights.__wrapped__(SMOL, torch.float32)
+
+
+def test_a_torch_that_is_too_old_for_transformers_is_named(monkeypatch):
+    monkeypatch.setattr(local.transformers, "is_torch_available", lambda: False)
+    with pytest.raises(ModelError, match="needs a newer torch"):
+        load_weights.__wrapped__(SMOL, torch.float32)

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from threading import Lock
 from typing import Any
 
 import torch
+import transformers
 from PIL import Image
-from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from ..concurrency import checkpoint
 from ..errors import ModelError, VLMError
+from ..versions import OLDEST, how_to_upgrade, require_recent
 from .decoding import Transcript, Writer
 from .endpoints import Endpoint
 from .messages import Backend, Part, Reply, Request
@@ -36,21 +37,17 @@ class Weights(torch.nn.Module):
             if isinstance(module, torch.nn.Linear):
                 module.register_forward_pre_hook(lambda *_: checkpoint())
 
-    def release_memory(self) -> None:
-        """A host can't take back GPU memory that a KV cache holds, so that goes when a job ends."""
-        if self.model.device.type != "cpu":
-            self.prefix = None
-
 
 @lru_cache(maxsize=1)
 def load_weights(name: str, dtype: torch.dtype) -> Weights:
     """On the CPU. A copy on disk is used without asking the hub."""
+    _require_working_transformers()
     for offline in (True, False):
         guards = {"trust_remote_code": False, "local_files_only": offline}
         try:
-            processor = AutoProcessor.from_pretrained(name, **guards)
+            processor = transformers.AutoProcessor.from_pretrained(name, **guards)
             # Left open, a model's config could name an attention kernel to download and run.
-            model = AutoModelForImageTextToText.from_pretrained(
+            model = transformers.AutoModelForImageTextToText.from_pretrained(
                 name, dtype=dtype, use_safetensors=True, attn_implementation="sdpa", **guards
             )
             break
@@ -64,18 +61,35 @@ def load_weights(name: str, dtype: torch.dtype) -> Weights:
     return Weights(model.eval().requires_grad_(False), processor)
 
 
+def _require_working_transformers() -> None:
+    require_recent("transformers")
+    # Beside a torch that is too old for it, transformers claims that there is none.
+    if not transformers.is_torch_available():
+        raise ModelError(
+            f"The in-process VLM can't run: transformers {transformers.__version__} needs a newer torch than "
+            f"{torch.__version__}. {how_to_upgrade('torch')} Or install transformers {OLDEST['transformers']}."
+        )
+
+
 class Local:
     def __init__(self, weights: Weights, temperature: float | None, device: torch.device) -> None:
         self.weights, self._device = weights, device
         self._temperature = DEFAULT_TEMPERATURE if temperature is None else temperature
+        self.manage: Callable[[Weights], object] = lambda weights: weights.to(device)
+        """Puts the weights on the device, before each request. A host that shares the device sets its own way."""
+
+    def release_memory(self) -> None:
+        """A host can't take back GPU memory that a KV cache holds, so that goes when a job ends."""
+        if self._device.type != "cpu":
+            self.weights.prefix = None
 
     def send(self, request: Request) -> Reply:
         with self.weights.lock:
             try:
-                self.weights.to(self._device)
+                self.manage(self.weights)
                 with torch.inference_mode():
                     return self._answer(request)
-            except torch.OutOfMemoryError:
+            except torch.cuda.OutOfMemoryError:
                 self.weights.prefix = None
                 raise VLMError("The local VLM ran out of memory. Use fewer examples, or a smaller model.") from None
 
