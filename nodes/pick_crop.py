@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+from typing import Any
 
 import torch
 from comfy_api.latest import io
 
 from ..cropper_core.cutting import cut_out
-from ..cropper_core.images import encoded, size_of
-from ..cropper_core.results import Crops
+from ..cropper_core.images import encoded
 from . import host, stages, values
 from .picking import Pickable, read_choices
 from .sockets import CATEGORY, CropsSocket
@@ -48,17 +47,14 @@ class PickCrop(io.ComfyNode):
         crops: Sequence[tuple[values.ImageCrops, ...]],
         choices: Sequence[str] = ("",),
     ) -> io.NodeOutput:
-        sources, chosen = values.each_image(image), read_choices(values.only("choices", choices))
-        images, boxes, picked, views = [], [], [], []
-        for place, (pixels, entry) in enumerate(values.with_images(stages.joined(crops), sources), start=1):
-            pickable = Pickable(pixels, entry)
-            # A program doesn't know the keys, so it can give an image's place instead.
-            start = pickable.crop(chosen.get(str(place)))
-            crop = pickable.crop(chosen[pickable.key]) if pickable.key in chosen else start
-            images.append(cut_out(pixels, crop)[None])
-            boxes.append(crop.box.rescaled(crop.source_size, size_of(pixels))._asdict())
-            by_hand = entry.chosen or pickable.key in chosen or str(place) in chosen
-            picked.append(replace(entry, crops=Crops([crop], entry.crops.trace), chosen=by_hand))
-            name = host.save_temporary(f"cropper_{pickable.key}.jpg", encoded(pickable.picture, "JPEG", quality=90))
-            views.append(pickable.view(name, start.box))
-        return io.NodeOutput(images, boxes, tuple(picked), ui={"cropper_pick": views})
+        chosen = read_choices(values.only("choices", choices))
+        pairs = values.with_images(stages.joined(crops), values.each_image(image))
+        picks = (Pickable(pixels, entry, place, chosen) for place, (pixels, entry) in enumerate(pairs, start=1))
+        images, boxes, picked, views = zip(*map(_outputs, picks), strict=True)
+        return io.NodeOutput(list(images), list(boxes), picked, ui={"cropper_pick": list(views)})
+
+
+def _outputs(pick: Pickable) -> tuple[torch.Tensor, dict[str, int], values.ImageCrops, dict[str, Any]]:
+    """One image's share of each output. The picker finds its picture by the key."""
+    host.save_temporary(f"cropper_{pick.key}.jpg", encoded(pick.picture, "JPEG", quality=90))
+    return cut_out(pick.pixels, pick.crop)[None], pick.box._asdict(), pick.picked, pick.view()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
 from typing import Any
@@ -15,11 +15,13 @@ from PIL import Image
 from ..cropper_core.constraints import Constraints
 from ..cropper_core.errors import InputError
 from ..cropper_core.geometry import Box, edges_of
-from ..cropper_core.images import small_copy
+from ..cropper_core.images import size_of, small_copy
 from ..cropper_core.masks import bounds, read_mask
 from ..cropper_core.parsing import MAX_OUTPUT_SIDE
-from ..cropper_core.results import Crop, leaders
-from ..cropper_core.space import crop_space
+from ..cropper_core.results import Crop, Crops, leaders
+from ..cropper_core.sizes import RatioSizes, allowed_sizes
+from ..cropper_core.space import CropSpace, crop_space
+from .sources import is_same
 from .values import ImageCrops, describe_cues
 
 _PICTURE_SIDE = 768
@@ -34,7 +36,10 @@ def read_choices(text: str) -> dict[str, Box]:
             return choices
     except (ValueError, TypeError, AttributeError, OverflowError, RecursionError):
         pass
-    raise InputError('choices must be empty, or JSON like {"1": [x, y, width, height]}. Reset in the picker clears it.')
+    raise InputError(
+        'choices must be empty, or JSON like {"1": [x, y, width, height]}. '
+        "Open the list of choices below the picker, and remove the faulty one."
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +48,9 @@ class Pickable:
 
     pixels: torch.Tensor
     entry: ImageCrops
+    place: int
+    """In the batch, from 1. A program doesn't know the keys, so it can name an image by this."""
+    choices: dict[str, Box]
 
     @cached_property
     def picture(self) -> Image.Image:
@@ -55,35 +63,89 @@ class Pickable:
 
     @cached_property
     def key(self) -> str:
-        """A choice holds while the picture, its subject and the shape that was asked for stay the same."""
-        asked = self.entry.crops[0].source_size, self.entry.constraints.ratio, self.subject
-        return sha256(self.picture.tobytes() + repr(asked).encode()).hexdigest()[:16]
+        """Where the picker stores a choice for this image."""
+        return self._key_of(self.picture, self.subject)
 
-    def crop(self, choice: Box | None) -> Crop:
-        """A choice keeps the ratio and the multiple, but may overrule the masks."""
-        best, wanted = self.entry.crops[0], self.entry.constraints
+    @cached_property
+    def keys(self) -> list[str]:
+        """Where a choice for this image may be. The first that has one counts."""
+        keys, source = [self.key], self.entry.source
+        if source and not is_same(self.pixels, source.pixels):
+            # A choice that was made before an upscaler was put in.
+            keys.append(self._key_of(small_copy(source.pixels, _PICTURE_SIDE), self.subject))
+        if self.subject is None:
+            # Workflows hold choices from when wavering alpha made the whole frame a subject.
+            keys.append(self._key_of(self.picture, Box(0, 0, *self.entry.crops[0].source_size)))
+        return keys
+
+    @cached_property
+    def choice(self) -> Box | None:
+        """The picker's, or else a program's."""
+        names = [*self.keys, str(self.place)]
+        return next((self.choices[name] for name in names if name in self.choices), None)
+
+    @cached_property
+    def crop(self) -> Crop:
+        return self._fitted(self.choice)
+
+    @property
+    def box(self) -> Box:
+        """In pixels of the image that is cut."""
+        return self.crop.box.rescaled(self.crop.source_size, size_of(self.pixels))
+
+    @property
+    def picked(self) -> ImageCrops:
+        by_hand = self.entry.chosen or self.choice is not None
+        return replace(self.entry, crops=Crops([self.crop], self.entry.crops.trace), chosen=by_hand)
+
+    @cached_property
+    def _space(self) -> CropSpace:
+        """A choice keeps the ratio, the multiple and the least size, but may overrule the masks."""
+        size, wanted = self.entry.crops[0].source_size, self.entry.constraints
+        # An exact size is reached by resizing, so there the box needn't be a multiple.
+        multiple = 1 if wanted.size else wanted.multiple_of
+        shape = Constraints(wanted.ratio, min_size=wanted.min_size, multiple_of=multiple)
+        # The subject has a say in the search's sizes, and a crop that is only moved must keep its own.
+        subject_sides = np.array(self.subject[2:] if self.subject else (0, 0))
+        return crop_space(size, shape, sizes=allowed_sizes(size, shape, subject_sides))
+
+    def _key_of(self, picture: Image.Image, subject: Box | None) -> str:
+        """Saved workflows hold these, so the recipe can't change."""
+        asked = self.entry.crops[0].source_size, self.entry.constraints.ratio, subject
+        return sha256(picture.tobytes() + repr(asked).encode()).hexdigest()[:16]
+
+    def _fitted(self, choice: Box | None) -> Crop:
+        best = self.entry.crops[0]
         known = {crop.box: crop for crop in self.entry.crops}
         if choice is None or choice in known:
             return known[choice or best.box]
-        shape = Constraints(wanted.ratio, multiple_of=1 if wanted.size else wanted.multiple_of)
-        [box] = crop_space(best.source_size, shape).project(edges_of([choice]))
+        [box] = self._space.project(edges_of([choice]))
         return Crop(Box.from_edges(box), float("nan"), best.source_size, best.output_size)
 
-    def view(self, filename: str, start: Box) -> dict[str, Any]:
+    def view(self) -> dict[str, Any]:
         """For web/picker.js. `start` is the crop where the picker has made no choice."""
-        size = self.entry.crops[0].source_size
+        best = self.entry.crops[0]
         # A box that was dragged in an earlier picker has no score.
         scored = [crop for crop in self.entry.crops if np.isfinite(crop.score)]
         return {
             "key": self.key,
-            "filename": filename,
-            "size": size,
+            "keys": self.keys,
+            "size": best.source_size,
+            "image_size": size_of(self.pixels),
+            "output_size": best.output_size,
+            "sizes": self._sizes(),
             "ratio": self.entry.constraints.ratio,
             "subject": self.subject,
-            "start": start,
+            "start": self._fitted(self.choices.get(str(self.place))).box,
             "crops": [{"box": crop.box, "score": crop.score, "cues": describe_cues(crop)} for crop in scored],
             "rounds": self._rounds(),
         }
+
+    def _sizes(self) -> dict[str, Any]:
+        sizes = self._space.sizes
+        if isinstance(sizes, RatioSizes):
+            return {"ladder": sizes.ladder.tolist()}
+        return {"smallest": sizes.smallest.tolist(), "largest": sizes.largest.tolist(), "step": sizes.step}
 
     def _rounds(self) -> list[list[dict[str, Any]]]:
         """A dense search's rounds would tell a user nothing."""

@@ -9,6 +9,7 @@ from comfy_server import wait_for
 from pictures import ROOT
 
 TEMPLATES = ROOT / "workflows"
+READY = "window.app?.extensionManager?.workflow?.activeWorkflow"
 
 
 class Frontend:
@@ -29,12 +30,26 @@ class Frontend:
     def prompt(self):
         return self.page.evaluate("async () => (await app.graphToPrompt()).output")
 
-    def run(self):
-        """Queues the graph as the Run button does, and gives its history."""
-        with self.page.expect_response(
-            lambda response: response.url.endswith("/prompt") and response.request.method == "POST"
-        ) as sent:
-            self.page.evaluate("app.queuePrompt(0)")
+    def switch_to(self, name):
+        self.page.locator(".workflow-tab", has_text=name).click()
+        self.page.wait_for_function("name => app.extensionManager.workflow.activeWorkflow.filename === name", arg=name)
+
+    def reload(self):
+        # The frontend stores its draft of the workflow half a second after a change.
+        self.page.wait_for_timeout(1500)
+        self.page.reload()
+        self.page.wait_for_function(READY)
+
+    def run(self, meanwhile=lambda: None):
+        """Queues the graph as the Run button does, and gives its history. The run waits for `meanwhile`."""
+        held, url = [], f"{self.comfy.url}/api/prompt"
+        self.page.route(url, lambda route: held.append(route) if route.request.method == "POST" else route.continue_())
+        self.page.evaluate("void app.queuePrompt(0)")
+        wait_for(lambda: self.page.wait_for_timeout(20) or held)
+        meanwhile()
+        with self.page.expect_response(lambda reply: reply.url == url and reply.request.method == "POST") as sent:
+            held[0].continue_()
+        self.page.unroute(url)
         job = sent.value.json()["prompt_id"]
         # The page's events are handled only while Playwright waits.
         history = wait_for(lambda: self.page.wait_for_timeout(100) or self.comfy.request(f"/history/{job}"))[job]
@@ -54,6 +69,6 @@ def open_frontend(comfy, width=1600, height=950):
         page.route(lambda url: not url.startswith(comfy.url), lambda route: route.abort())
         frontend = Frontend(page, comfy)
         page.goto(comfy.url)
-        page.wait_for_function("window.app?.extensionManager?.workflow?.activeWorkflow")
+        page.wait_for_function(READY)
         yield frontend
         browser.close()

@@ -1,32 +1,62 @@
-// Boxes are [x, y, width, height] in pixels of the image.
+// Boxes are [x, y, width, height] in pixels of the image that was searched.
+// `sizes` are the sides that the node allows: { ladder } at a ratio, or else { smallest, largest, step }.
 
-// The server's floor on a crop's sides, as a share of the largest crop.
-const LEAST_SIDE_SHARE = 0.1;
+const AXES = [0, 1];
 
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+const area = ([width, height]) => width * height;
 
-export function moved([x, y, width, height], [dx, dy], size) {
-  return [clamp(x + dx, 0, size[0] - width), clamp(y + dy, 0, size[1] - height), width, height].map(Math.round);
+export const isBox = (value) => Array.isArray(value) && value.length === 4 && value.every(Number.isFinite);
+export const sameBox = (first, second) => first.every((value, at) => value === second[at]);
+export const describeSides = (sides) => sides.join("×");
+
+function nearestSides(wanted, { ladder, smallest, largest, step }, room = [Infinity, Infinity]) {
+  if (ladder) {
+    const miss = (sides) => Math.abs(area(sides) - area(wanted));
+    const fitting = ladder.filter((sides) => AXES.every((at) => sides[at] <= room[at]));
+    return fitting.reduce((best, sides) => (miss(sides) < miss(best) ? sides : best), ladder[0]);
+  }
+  return AXES.map((at) => {
+    const steps = Math.min(Math.round(wanted[at] / step), Math.floor(room[at] / step));
+    return clamp(steps * step, smallest[at], largest[at]);
+  });
+}
+
+function placed(corner, sides, size) {
+  return [...AXES.map((at) => clamp(Math.round(corner[at]), 0, size[at] - sides[at])), ...sides];
+}
+
+// The box that the node cuts for a choice, which may have been made under other limits.
+export function fitted(box, { size, sizes }) {
+  const sides = nearestSides(box.slice(2), sizes);
+  const corner = AXES.map((at) => box[at] + (box[at + 2] - sides[at]) / 2);
+  return placed(corner, sides, size);
+}
+
+export function moved(box, shift, { size }) {
+  const corner = AXES.map((at) => box[at] + shift[at]);
+  return placed(corner, box.slice(2), size);
 }
 
 // `handle` is -1, 0 or 1 for each axis. The opposite side stays where it is.
-export function resized(box, handle, shift, size, ratio) {
-  const axes = [0, 1];
-  const largest = ratio ? [Math.min(size[0], size[1] * ratio), Math.min(size[1], size[0] / ratio)] : size;
-  const least = largest.map((side) => Math.ceil(side * LEAST_SIDE_SHARE));
-  const anchor = axes.map((at) => box[at] + (handle[at] < 0 ? box[at + 2] : 0));
-  const room = axes.map((at) => (handle[at] < 0 ? anchor[at] : size[at] - anchor[at]));
-  let sides = axes.map((at) => box[at + 2] + handle[at] * shift[at]);
-  if (ratio) {
-    // The nearest point on the box's diagonal.
-    const height = (sides[0] * ratio + sides[1]) / (ratio * ratio + 1);
-    const fitting = clamp(height, least[1], Math.min(room[1], room[0] / ratio));
-    sides = [fitting * ratio, fitting];
-  } else {
-    sides = axes.map((at) => clamp(sides[at], least[at], room[at]));
-  }
-  sides = sides.map((side) => Math.max(1, Math.round(side)));
-  return [...axes.map((at) => anchor[at] - (handle[at] < 0 ? sides[at] : 0)), ...sides];
+export function resized(box, handle, shift, { size, sizes, ratio }) {
+  const anchor = AXES.map((at) => box[at] + (handle[at] < 0 ? box[at + 2] : 0));
+  const room = AXES.map((at) => (handle[at] < 0 ? anchor[at] : size[at] - anchor[at]));
+  const dragged = AXES.map((at) => box[at + 2] + handle[at] * shift[at]);
+  const sides = nearestSides(ratio ? onDiagonal(dragged, ratio) : dragged, sizes, room);
+  const corner = AXES.map((at) => anchor[at] - (handle[at] < 0 ? sides[at] : 0));
+  return placed(corner, sides, size);
 }
 
-export const sameBox = (first, second) => first.every((value, at) => value === second[at]);
+function onDiagonal(sides, ratio) {
+  const height = Math.max(0, (sides[0] * ratio + sides[1]) / (ratio * ratio + 1));
+  return [height * ratio, height];
+}
+
+// The box's sides in the image that is cut, which may be a larger copy.
+export function cutSides(box, { size, image_size }) {
+  return AXES.map((at) => {
+    const scaled = (edge) => (edge * image_size[at]) / size[at];
+    return Math.max(1, Math.round(scaled(box[at] + box[at + 2]) - scaled(box[at])));
+  });
+}

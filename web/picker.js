@@ -1,32 +1,44 @@
 // The picker's elements and gestures. It knows nothing of ComfyUI, and puts no text in as markup.
 
-import { moved, resized, sameBox } from "./geometry.js";
+import { choiceList } from "./choice_list.js";
+import { element } from "./elements.js";
+import { cutSides, describeSides, fitted, isBox, moved, resized, sameBox } from "./geometry.js";
 
 const CORNERS = [[-1, -1], [1, -1], [-1, 1], [1, 1]];
 const SIDES = [[0, -1], [0, 1], [-1, 0], [1, 0]];
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
-function element(tag, className, properties = {}, ...children) {
-  const made = Object.assign(document.createElement(tag), { className, ...properties });
-  made.append(...children);
-  return made;
+// A larger copy has a key of its own, and takes the original's choice until it has one there.
+const keyInUse = (view, choices) => view.keys.find((key) => isBox(choices[key]));
+
+function describeOutput(box, view) {
+  const cut = cutSides(box, view);
+  const output = view.output_size ?? cut;
+  const scale = Math.max(output[0] / cut[0], output[1] / cut[1]);
+  if (scale === 1) return describeSides(output);
+  const change = scale > 1 ? `enlarged ${scale.toFixed(2)}×` : "reduced";
+  return `${describeSides(output)}, ${change} from ${describeSides(cut)}`;
 }
 
 export class Picker {
-  // `host` has pictureUrl(filename), readChoices() and writeChoices(choices).
-  constructor(host) {
-    this.host = host;
+  constructor(choices, pictureUrl) {
+    this.choices = choices;
+    this.pictureUrl = pictureUrl;
     this.views = [];
     this.index = 0;
     // One past the last round is the result.
     this.round = Infinity;
+    this.listing = false;
 
     this.picture = element("img", "", { draggable: false, alt: "" });
     this.outlines = element("div", "cropper-outlines");
     this.chosen = element("div", "cropper-chosen", { tabIndex: 0, title: "Drag, or use the arrow keys" });
     this.frame = element("div", "cropper-frame", {}, this.picture, this.chosen, this.outlines);
+    this.stage = element("div", "cropper-stage", {}, this.frame);
+    this.list = element("div", "cropper-list");
+    this.listToggle = element("button", "cropper-others", { onclick: () => this.toggleList() });
     this.chips = element("div", "cropper-row cropper-chips");
-    this.status = element("span", "cropper-status");
+    this.status = element("span", "cropper-text cropper-status");
     this.place = element("span", "cropper-place");
     this.stepper = element(
       "span",
@@ -36,7 +48,7 @@ export class Picker {
       this.place,
       element("button", "cropper-next", { title: "Next image", onclick: () => this.step(1) }, "›"),
     );
-    this.reset = element("button", "cropper-reset", { onclick: () => this.choose(null) }, "Reset");
+    this.reset = element("button", "cropper-reset", { onclick: () => this.remove([keyInUse(this.view, this.choices.all)]) }, "Reset");
     this.slider = element("input", "", { type: "range", min: 0, oninput: () => this.scrub(this.slider.valueAsNumber) });
     this.roundName = element("span", "cropper-round");
     this.rounds = element("label", "cropper-row cropper-rounds", {}, this.roundName, this.slider);
@@ -44,10 +56,12 @@ export class Picker {
       "div",
       "cropper-picker",
       {},
-      element("div", "cropper-stage", {}, this.frame),
+      this.stage,
+      this.list,
       this.chips,
       this.rounds,
       element("div", "cropper-row", {}, this.stepper, this.status, this.reset),
+      this.listToggle,
     );
 
     // Otherwise the Vue renderer drags the whole node.
@@ -62,17 +76,37 @@ export class Picker {
   }
 
   get choice() {
-    const box = this.host.readChoices()[this.view.key];
-    return Array.isArray(box) && box.length === 4 && box.every(Number.isFinite) ? box : null;
+    const { all } = this.choices;
+    const key = keyInUse(this.view, all);
+    return key && all[key];
   }
 
   get box() {
-    return this.choice ?? this.view.start;
+    const { choice, view } = this;
+    return choice ? this.asCut(choice) : view.start;
+  }
+
+  // Choices for other images, ratios or subjects than those of the latest run.
+  get others() {
+    const { all } = this.choices;
+    const shown = new Set(this.views.map((view) => keyInUse(view, all)));
+    return Object.entries(all).filter(([key]) => !shown.has(key));
+  }
+
+  // The node cuts a crop of its own as it is, and fits any other box.
+  asCut(box) {
+    return this.view.crops.some((crop) => sameBox(crop.box, box)) ? box : fitted(box, this.view);
   }
 
   show(views) {
     this.views = views;
     this.index = Math.min(this.index, views.length - 1);
+    this.listing = false;
+    this.render();
+  }
+
+  toggleList() {
+    this.listing = !this.listing;
     this.render();
   }
 
@@ -87,23 +121,29 @@ export class Picker {
   }
 
   choose(box) {
-    const { [this.view?.key]: _, ...others } = this.host.readChoices();
-    this.host.writeChoices(box ? { ...others, [this.view.key]: box } : this.view ? others : {});
+    this.choices.set(this.view.key, this.asCut(box));
+    this.render();
+  }
+
+  remove(keys) {
+    this.choices.remove(keys);
     this.render();
   }
 
   drag(down) {
     if (down.button !== 0) return;
-    const { size, ratio } = this.view;
+    const { view } = this;
     const start = this.box;
-    const scale = size[0] / this.frame.getBoundingClientRect().width;
+    const scale = view.size[0] / this.frame.getBoundingClientRect().width;
     const boxAt = (event) => {
       const shift = [(event.clientX - down.clientX) * scale, (event.clientY - down.clientY) * scale];
-      return down.target.handle ? resized(start, down.target.handle, shift, size, ratio) : moved(start, shift, size);
+      return down.target.handle ? resized(start, down.target.handle, shift, view) : moved(start, shift, view);
     };
     this.chosen.setPointerCapture(down.pointerId);
-    this.chosen.onpointermove = (event) => this.position(this.chosen, boxAt(event));
+    this.chosen.onpointermove = (event) => this.renderBox(this.asCut(boxAt(event)), true);
     this.chosen.onpointerup = (event) => {
+      // A run that ends during the drag can bring another picture.
+      if (this.view.key !== view.key) return;
       if (event.clientX !== down.clientX || event.clientY !== down.clientY) this.choose(boxAt(event));
     };
     this.chosen.onlostpointercapture = () => {
@@ -116,7 +156,7 @@ export class Picker {
     if (!ARROWS[event.key]) return;
     event.preventDefault();
     event.stopPropagation();
-    this.choose(moved(this.box, ARROWS[event.key].map((sign) => sign * (event.shiftKey ? 10 : 1)), this.view.size));
+    this.choose(moved(this.box, ARROWS[event.key].map((sign) => sign * (event.shiftKey ? 10 : 1)), this.view));
   }
 
   position(target, box) {
@@ -126,19 +166,34 @@ export class Picker {
   }
 
   render() {
-    const { view } = this;
-    this.frame.hidden = this.chips.hidden = !view;
-    this.stepper.hidden = this.views.length < 2;
+    this.renderList();
+    const view = this.listing ? undefined : this.view;
+    this.stage.hidden = this.listing;
+    this.frame.hidden = this.chips.hidden = this.reset.hidden = !view;
+    this.stepper.hidden = !view || this.views.length < 2;
     this.rounds.hidden = !(view?.rounds.length > 1);
-    if (!view) {
-      this.status.textContent = "Run the workflow to see the crops.";
-      return;
-    }
+    if (view) this.renderView(view);
+    else if (this.listing) this.status.textContent = "Each applies again when you run with its image and ratio.";
+    else this.status.textContent = "Run the workflow to see the crops.";
+  }
+
+  renderList() {
+    const { others } = this;
+    this.listing &&= others.length > 0;
+    this.list.hidden = !this.listing;
+    this.list.replaceChildren(...choiceList(this.listing ? others : [], this.pictureUrl, (keys) => this.remove(keys)));
+    const count = `${others.length} ${this.view ? "other" : "saved"} ${others.length > 1 ? "choices" : "choice"}`;
+    this.listToggle.hidden = !others.length;
+    this.listToggle.textContent = this.listing ? "Back" : count;
+  }
+
+  renderView(view) {
     const { box, choice } = this;
-    const url = this.host.pictureUrl(view.filename);
+    const url = this.pictureUrl(view.key);
     if (this.picture.getAttribute("src") !== url) this.picture.src = url;
     this.frame.style.setProperty("--shape", view.size[0] / view.size[1]);
-    this.position(this.chosen, box).replaceChildren(
+    this.renderBox(box, choice);
+    this.chosen.replaceChildren(
       ...[...CORNERS, ...(view.ratio ? [] : SIDES)].map((handle) => {
         const grip = element("div", "cropper-handle", { handle });
         grip.dataset.handle = handle;
@@ -151,8 +206,12 @@ export class Picker {
     this.slider.value = Math.min(this.round, view.rounds.length);
     this.roundName.textContent = view.rounds[this.round] ? `Round ${this.round}` : "Result";
     this.place.textContent = `${this.index + 1} / ${this.views.length}`;
-    this.status.textContent = `${box[2]}×${box[3]}, ${choice ? "your choice" : "automatic"}`;
     this.reset.disabled = !choice;
+  }
+
+  renderBox(box, byHand) {
+    this.position(this.chosen, box);
+    this.status.textContent = `${describeOutput(box, this.view)}, ${byHand ? "your choice" : "automatic"}`;
   }
 
   renderCandidates(candidates, chosen) {
@@ -160,7 +219,7 @@ export class Picker {
     this.chips.replaceChildren();
     this.outlines.replaceChildren(...(subject ? [this.position(element("div", "cropper-subject"), subject)] : []));
     candidates.forEach(({ box, score, cues }, at) => {
-      const isChosen = sameBox(box, chosen);
+      const isChosen = sameBox(this.asCut(box), chosen);
       const onclick = () => this.choose(box);
       const tag = element("button", "", { onclick }, at + 1);
       // Crops often share a corner, so their tags are staggered.

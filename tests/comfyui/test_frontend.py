@@ -60,6 +60,56 @@ def choices(frontend, node="3"):
     return [Box(*box) for box in json.loads(frontend.prompt()[node]["inputs"]["choices"] or "{}").values()]
 
 
+def open_picker(frontend, name, picture, vue=False, **limits):
+    """The quick crop template after one run, with a Crop Constraints node if there are `limits`."""
+    frontend.set("Comfy.VueNodes.Enabled", vue)
+    frontend.load("quick_crop", name)
+    picture.save(frontend.comfy.base / "input" / f"{name}.png")
+    set_widget(frontend.page, 1, "image", f"{name}.png")
+    if limits:
+        set_widget(frontend.page, 2, "ratio", "free")
+        node = add_node(frontend.page, "CropperConstraints", 2, "constraints")
+        for setting, value in limits.items():
+            set_widget(frontend.page, node, setting, value)
+    frontend.run()
+
+
+def add_node(page, kind, target, socket):
+    script = """([kind, target, socket]) => {
+        const node = app.rootGraph.add(LiteGraph.createNode(kind));
+        node.pos = [0, 2000];
+        node.connect(0, app.rootGraph.getNodeById(target), socket);
+        return node.id;
+    }"""
+    return page.evaluate(script, [kind, target, socket])
+
+
+def connect(page, source, target, socket):
+    script = (
+        "([from, to, socket]) => { app.rootGraph.getNodeById(from).connect(0, app.rootGraph.getNodeById(to), socket) }"
+    )
+    page.evaluate(script, [source, target, socket])
+
+
+def status(page):
+    return page.locator(".cropper-status").inner_text().replace("\N{MULTIPLICATION SIGN}", "x")
+
+
+def shown_box(page):
+    """Where the yellow box is drawn, in pixels of the 400 px sample."""
+    script = "({ style }) => [style.left, style.top, style.width, style.height].map(parseFloat)"
+    return Box(*(round(4 * percent) for percent in page.locator(".cropper-chosen").evaluate(script)))
+
+
+def shrink(page, dx, dy):
+    drag(page, page.locator('.cropper-handle[data-handle="1,1"]'), -dx, -dy, at=(0.4, 0.4))
+
+
+def saves(frontend, picture, box):
+    [saved] = saved_by(frontend, frontend.run())
+    return same_pixels(saved, picture.crop(box.edges))
+
+
 def test_the_browser_lists_every_template_with_a_thumbnail(frontend):
     assert sorted(frontend.comfy.request("/workflow_templates")["cropper"]) == NAMES and len(NAMES) >= 12
     for name in NAMES:
@@ -119,14 +169,14 @@ def test_pick_drag_resize_and_switch_tabs(frontend, street, tmp_path, vue, theme
     page.screenshot(path=tmp_path / "picker.png")
 
     frontend.load("color_enhance")
-    page.locator(".workflow-tab", has_text=name).click()
+    frontend.switch_to(name)
     page.get_by_text(f"{box.width}\N{MULTIPLICATION SIGN}{box.height}, your choice").wait_for()
     assert same_pixels(saved_by(frontend, frontend.run())[0], street.crop(box.edges))
 
     set_widget(page, 1, "image", "cropper_dull.webp")
     frontend.run()
     page.get_by_text("automatic").wait_for()
-    assert choices(frontend) == []
+    assert choices(frontend) == [box]
 
 
 def test_rounds_and_a_batch(frontend, graph, server, street, rider):
@@ -158,3 +208,192 @@ def test_a_workflow_saved_with_the_first_auto_crop_still_opens(frontend):
     frontend.load(workflow)
     [saved] = saved_by(frontend, frontend.run())
     assert saved.width / saved.height == pytest.approx(0.8, abs=0.01)
+
+
+def test_a_run_that_ends_behind_another_tab_stays_with_its_own(frontend, street, rider):
+    page, shown = frontend.page, {}
+    for name, picture in (("front", street), ("behind", rider)):
+        open_picker(frontend, name, picture)
+        shrink(page, 100, 50)
+        shown[name] = choices(frontend), page.locator(".cropper-frame img").get_attribute("src")
+    set_widget(page, 2, "top", 2)
+    frontend.run(meanwhile=lambda: frontend.switch_to("front"))
+    for name, chips in (("front", 3), ("behind", 2), ("front", 3)):
+        frontend.switch_to(name)
+        assert choices(frontend) == shown[name][0]
+        assert page.locator(".cropper-frame img").get_attribute("src") == shown[name][1]
+        assert page.locator(".cropper-chip").count() == chips
+
+
+@pytest.mark.parametrize("detour", ["picture", "ratio", "upscaler"])
+def test_a_choice_outlasts_a_run_with_something_else(frontend, street, detour):
+    page, name = frontend.page, f"detour-{detour}"
+    open_picker(frontend, name, street)
+    shrink(page, 100, 50)
+    [box] = choices(frontend)
+    if detour == "upscaler":
+        upscaler = add_node(page, "ImageScaleBy", 3, "image")
+        connect(page, 1, upscaler, "image")
+        set_widget(page, upscaler, "scale_by", 2)
+    else:
+        set_widget(page, *{"picture": (1, "image", "cropper_dull.webp"), "ratio": (2, "ratio", "1:1")}[detour])
+    [saved] = saved_by(frontend, frontend.run())
+    assert choices(frontend) == [box]
+    if detour == "upscaler":
+        assert saved.size == (2 * box.width, 2 * box.height) and status(page) == "{}x{}, your choice".format(
+            *saved.size
+        )
+    set_widget(page, 1, "image", f"{name}.png")
+    set_widget(page, 2, "ratio", "16:9")
+    connect(page, 1, 3, "image")
+    assert saves(frontend, street, box) and shown_box(page) == box
+
+
+def test_after_a_reload_only_a_choice_that_is_shown_can_be_removed(frontend, street):
+    page = frontend.page
+    open_picker(frontend, "reloaded", street)
+    for ratio in ("1:1", "4:5", "3:2", "16:9"):
+        set_widget(page, 2, "ratio", ratio)
+        frontend.run()
+        shrink(page, 60, 60)
+    made = choices(frontend)
+    frontend.reload()
+    page.get_by_text("Run the workflow to see").wait_for()
+    assert not page.locator(".cropper-reset").is_visible() and len(made) == 4 and choices(frontend) == made
+
+    page.get_by_text("4 saved choices").click()
+    assert f"{made[0].height} at {made[0].x}, {made[0].y}" in page.locator(".cropper-list > div").first.inner_text()
+    page.wait_for_function("document.querySelector('.cropper-list img').naturalWidth === 400")
+    page.locator(".cropper-remove").first.click()
+    assert choices(frontend) == made[1:] and saves(frontend, street, made[3])
+    page.get_by_text("2 other choices").click()
+    page.get_by_text("Remove these 2").click()
+    assert choices(frontend) == made[3:]
+
+
+def test_undo_brings_back_a_choice_that_was_reset(frontend, street):
+    page = frontend.page
+    open_picker(frontend, "undone", street)
+    shrink(page, 100, 50)
+    [box] = choices(frontend)
+    page.locator(".cropper-reset").click()
+    assert choices(frontend) == []
+    page.evaluate("app.extensionManager.command.execute('Comfy.Undo')")
+    page.get_by_text("your choice").wait_for()
+    assert choices(frontend) == [box] == [shown_box(page)]
+
+
+def test_the_picker_works_in_a_subgraph(frontend, street):
+    page = frontend.page
+    open_picker(frontend, "nested", street)
+    script = """() => {
+        const nodes = [2, 3].map((id) => app.rootGraph.getNodeById(id));
+        const { subgraph } = app.rootGraph.convertToSubgraph(new Set(nodes));
+        app.canvas.setGraph(subgraph);
+        app.canvas.centerOnNode(subgraph.nodes.find(({ type }) => type === "CropperPickCrop"));
+    }"""
+    page.evaluate(script)
+    frontend.run()
+    page.locator(".cropper-chip").nth(1).click()
+    assert "your choice" in status(page) and saves(frontend, street, shown_box(page))
+
+
+def test_choices_that_cannot_be_read_are_shown_as_text_and_can_be_removed(frontend):
+    workflow = json.loads((TEMPLATES / "quick_crop.json").read_bytes())
+    [node] = [node for node in workflow["nodes"] if node["type"] == "CropperPickCrop"]
+    node["widgets_values"] = ["<b>second</b>"]
+    frontend.load(workflow)
+    frontend.page.get_by_text("1 saved choice").click()
+    assert "<b>second</b>" in frontend.page.locator(".cropper-list").inner_text()
+    frontend.page.locator(".cropper-remove").click()
+    assert choices(frontend) == []
+
+
+@pytest.mark.parametrize(
+    ("limits", "smallest"),
+    [
+        ({"multiple_of": 64}, (64, 64)),
+        ({"multiple_of": 32, "ratio": "16:9"}, (64, 32)),
+        ({"multiple_of": 8, "ratio": "4:5", "min_width": 100}, (128, 160)),
+        ({"min_width": 150, "min_height": 120}, (150, 120)),
+    ],
+)
+def test_the_box_shown_is_the_box_saved_and_meets_the_limits(frontend, street, limits, smallest):
+    page = frontend.page
+    open_picker(frontend, "limits-{}-{}".format(*smallest), street, **limits)
+    shrink(page, 75, 45)
+    box = shown_box(page)
+    assert saves(frontend, street, box) and status(page) == f"{box.width}x{box.height}, your choice"
+    shrink(page, box.width, box.height)
+    assert shown_box(page) == (box.x, box.y, *smallest) and saves(frontend, street, shown_box(page))
+
+
+@pytest.mark.parametrize("ratio", ["free", "3:2"])
+def test_a_choice_made_under_other_limits_is_shown_as_it_is_cut(frontend, street, ratio):
+    page = frontend.page
+    open_picker(frontend, f"refitted-{ratio[0]}", street, ratio=ratio)
+    shrink(page, 165, 115)
+    [made] = choices(frontend)
+    set_widget(page, 6, "multiple_of", 48)
+    [saved] = saved_by(frontend, frontend.run())
+    assert saved.size != made[2:] and same_pixels(saved, street.crop(shown_box(page).edges))
+    assert choices(frontend) == [made]
+
+
+def test_the_picker_says_the_output_size_and_any_enlargement(frontend, street):
+    page = frontend.page
+    open_picker(frontend, "enlarged", street, width=800, height=400)
+    assert status(page) == "800x400, enlarged 2.00x from 400x200, automatic"
+    upscaler = add_node(page, "ImageScaleBy", 3, "image")
+    connect(page, 1, upscaler, "image")
+    set_widget(page, upscaler, "scale_by", 3)
+    frontend.run()
+    assert status(page) == "800x400, reduced from 1200x600, automatic"
+
+
+def test_no_tag_covers_a_handle(frontend, street):
+    page = frontend.page
+    open_picker(frontend, "tags", street)
+    shrink(page, 200, 110)
+    tag = page.locator(".cropper-candidate button:visible").first.bounding_box()
+    corner, scale = page.locator(".cropper-chosen").bounding_box(), page.locator(".cropper-frame").bounding_box()
+    middle = tag["x"] + tag["width"] / 2, tag["y"] + tag["height"] / 2
+    shift = [(to - corner[axis]) * 400 / scale["width"] for to, axis in zip(middle, "xy", strict=True)]
+    drag(page, page.locator(".cropper-chosen"), *shift, at=(0.5, 0.8))
+    assert page.evaluate("([x, y]) => document.elementFromPoint(x, y).dataset.handle", middle) == "-1,-1"
+
+
+@pytest.mark.parametrize("vue", [False, True])
+def test_no_text_is_clipped(frontend, street, tmp_path, vue):
+    page, clipped = frontend.page, "e => e.scrollWidth > e.clientWidth || e.scrollHeight > e.clientHeight"
+    open_picker(frontend, f"notes-{vue}", street, vue, width=1600, height=900)
+    set_widget(page, 2, "top", 10)
+    street.save(frontend.comfy.base / "input" / "four.webp", save_all=True, append_images=turned(street), lossless=True)
+    set_widget(page, 1, "image", "four.webp")
+    frontend.run()
+    page.wait_for_timeout(500)
+    page.screenshot(path=tmp_path / "notes.png")
+    assert not page.locator(".cropper-chips").evaluate(clipped)
+    notes = page.get_by_text("Image 4: The crop is")
+    widget = notes.locator("xpath=ancestor::*[contains(@class, 'dom-widget') or contains(@class, 'lg-node-widget')][1]")
+    assert not notes.evaluate(clipped) and notes.bounding_box()["height"] <= widget.bounding_box()["height"] + 1
+    assert not page.locator(".cropper-picker").evaluate(clipped)
+
+
+def turned(picture):
+    return [picture.rotate(angle) for angle in (90, 180, 270)]
+
+
+def test_the_picker_keeps_its_width_when_the_properties_panel_opens(frontend, street):
+    page = frontend.page
+    open_picker(frontend, "panel", street)
+    before = page.locator(".cropper-picker").bounding_box()["width"]
+    page.evaluate("app.canvas.selectItems([app.rootGraph.getNodeById(3)])")
+    toggle = page.get_by_role("button", name="Toggle properties panel")
+    toggle.click()
+    page.get_by_test_id("properties-panel").locator("canvas").first.wait_for(state="attached")
+    page.evaluate("app.canvas.draw(true, true)")
+    page.wait_for_timeout(300)
+    after = page.locator(".cropper-picker").bounding_box()["width"]
+    toggle.click()
+    assert after == before

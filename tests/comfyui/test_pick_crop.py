@@ -7,16 +7,17 @@ import pytest
 from comfy_graph import Graph, same_pixels
 from comfy_server import WorkflowError
 from pictures import STREET_WOMAN, holds
-from PIL import ImageOps
+from PIL import Image, ImageOps
 
 from cropper_core import Box
 
 
-def picked(comfy, pictures, choices="", ratio="16:9", **inputs):
+def picked(comfy, pictures, choices="", ratio="16:9", subject=None, **limits):
     graph = Graph(comfy)
     image = graph.load(*pictures)[0]
-    if "size" in inputs:
-        inputs = {"constraints": graph.constraints(width=inputs["size"][0], height=inputs["size"][1])}
+    inputs = {"constraints": graph.constraints(**limits)} if limits else {}
+    if subject:
+        inputs["subject_boxes"] = subject._asdict()
     crops = graph.auto_crop(image, ratio, top=3, **inputs)["crops"]
     images = graph.add("CropperPickCrop", image=image, crops=crops, choices=choices)[0]
     saved = graph.add("SaveImage", images=images, filename_prefix="picked")[0]
@@ -24,7 +25,7 @@ def picked(comfy, pictures, choices="", ratio="16:9", **inputs):
     return results[images[0]], results[saved[0]]
 
 
-def test_each_image_keeps_its_own_choice_until_it_changes(comfy, street, rider):
+def test_each_image_keeps_its_own_choice(comfy, street, rider):
     views, saved = picked(comfy, [street, rider])
     assert [len(view["crops"]) for view in views] == [3, 3]
     assert same_pixels(saved[0], street.crop(Box(*views[0]["crops"][0]["box"]).edges))
@@ -38,7 +39,33 @@ def test_each_image_keeps_its_own_choice_until_it_changes(comfy, street, rider):
 def test_a_choice_by_place_is_fitted_to_the_image_the_ratio_and_the_size(comfy, street):
     [view], [saved] = picked(comfy, [street], '{"1": [350, 350, 120, 120]}')
     assert saved.size == (160, 90) and view["start"] == [240, 310, 160, 90]
-    assert picked(comfy, [street], '{"1": [0, 0, 160, 90]}', "free", size=(320, 180))[1][0].size == (320, 180)
+    assert picked(comfy, [street], '{"1": [0, 0, 160, 90]}', "free", width=320, height=180)[1][0].size == (320, 180)
+
+
+@pytest.mark.parametrize(("ratio", "size"), [("free", (200, 120)), ("16:9", (213, 120)), ("1:1", (200, 200))])
+def test_a_choice_is_no_smaller_than_the_least_size(comfy, street, ratio, size):
+    _, [saved] = picked(comfy, [street], '{"1": [300, 300, 64, 48]}', ratio, min_width=200, min_height=120)
+    assert saved.size == size
+
+
+@pytest.mark.parametrize(
+    ("key", "ratio", "subject"),
+    [
+        ("965db0fd63806e3e", "free", None),
+        ("50c58a7e11de6760", "16:9", None),
+        ("295c3c6975d816f9", "16:9", Box(50, 60, 70, 80)),
+    ],
+)
+def test_a_choice_saved_by_version_0_4_0_applies(comfy, key, ratio, subject):
+    picture = Image.fromarray((np.arange(300 * 400 * 3) % 251).astype(np.uint8).reshape(300, 400, 3))
+    _, [saved] = picked(comfy, [picture], json.dumps({key: [40, 200, 160, 90]}), ratio, subject)
+    assert same_pixels(saved, picture.crop((40, 200, 200, 290)))
+
+
+def test_a_choice_made_when_wavering_alpha_was_a_subject_applies(comfy, street):
+    [view], _ = picked(comfy, [street], subject=Box(0, 0, *street.size))
+    _, [saved] = picked(comfy, [street], json.dumps({view["key"]: [40, 200, 160, 90]}))
+    assert same_pixels(saved, street.crop((40, 200, 200, 290)))
 
 
 @pytest.mark.parametrize(
