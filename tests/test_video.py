@@ -72,7 +72,7 @@ def test_missing_masks_are_bridged_and_a_stray_one_is_passed_over(rider, missing
     masks = [missing if at == 0 or 20 <= at < 35 else mask_of(SIZE, box) for at, box in enumerate(subjects)]
     masks[45], masks[50] = Box(0, 0, 30, 30), Box(900, 0, 30, 30)
     boxes = reframe(panned(rider, [100] * 60, SIZE), mask=masks, engine="fast")
-    assert all(map(holds, boxes[1:], subjects[1:]))
+    assert len(boxes) == 60 and all(map(holds, boxes[1:], subjects[1:]))
 
 
 def test_one_box_holds_a_subject_that_wanders_within_it(rider):
