@@ -9,7 +9,8 @@ from pictures import BENCHMARKS, box_iou
 from cropper_core import Box, InputError, crop, score
 from cropper_core.cli import main
 from cropper_core.evaluation import metrics
-from cropper_core.evaluation.cases import cases_of
+from cropper_core.evaluation.cases import cases_of, sets_in
+from cropper_core.evaluation.colour import colour_pairs
 from cropper_core.evaluation.datasets import read_dataset
 
 needs_benchmarks = pytest.mark.skipif(not BENCHMARKS.is_dir(), reason="set CROPPER_DATA to the benchmark data")
@@ -82,6 +83,32 @@ def test_the_command_measures_the_crops_and_scores_that_users_get(data, capsys):
 def test_the_table_for_people(data, capsys):
     assert main(["eval", "fcdb", "--data", str(data / "fcdb")]) == 0
     assert "0.500 [0.500, 0.500]" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("flms --engine fast --ablations", "fast has no ablations"),
+        ("flms --ablations", "best has no ablations"),
+        ("flms --library nowhere", "needs --vlm"),
+        ("heads --split train", "only a test split"),
+        ("generated --split val", "only a test split"),
+        ("colour flms", "measured alone"),
+        ("colour --ablations", "Only crops use --ablations"),
+        ("colour --engine fang --sheets sheets", "Only crops use --sheets, --engine"),
+        ("colour --scorer laion --preset paper --laion-weight 0", "--preset, --scorer, --laion-weight"),
+        ("colour --vlm none --rounds 2", "Only a VLM can follow rounds"),
+    ],
+)
+def test_options_that_would_do_nothing_are_refused(command, data, options, message):
+    status, out, err = command("eval", *options.split(), "--data", data)
+    assert (status, out) == (1, "") and message in err
+
+
+def test_another_split_leaves_out_the_sets_that_have_none(data):
+    assert set(sets_in(data)) - set(sets_in(data, "train")) == {"flms", "heads", "generated"}
+    assert any(table.startswith("Generated") for table, *_ in colour_pairs(data, "test", 1))
+    assert not any(table.startswith("Generated") for table, *_ in colour_pairs(data, "train", 1))
 
 
 @needs_benchmarks

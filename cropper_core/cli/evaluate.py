@@ -13,7 +13,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from ..constraints import require_range
-from ..engines import PaperEngine, load_engine
+from ..engines import METHOD_OPTIONS, PaperEngine, load_engine
 from ..enhancing import ENHANCE_OPTIONS, Enhancer
 from ..errors import InputError
 from ..evaluation.ablations import compare, fang_variants, variants
@@ -38,9 +38,11 @@ _MOST_REASONS = 5
 def run(options: Namespace) -> int:
     if options.limit is not None:
         require_range("--limit", options.limit, 1, 10**9, whole=True)
-    names = [name.lower() for name in options.sets] or sets_in(options.data)
-    if names == [COLOUR]:
+    names = [name.lower() for name in options.sets] or sets_in(options.data, options.split)
+    if COLOUR in names:
+        _require_colour_options(names, options)
         return _colour(options)
+    _require_crop_options(options)
     if not names:
         raise InputError(f"{options.data} has no folder named after a set. Name the set: {', '.join(SETS)}.")
     sets = {name: cases_of(name, options.data, options.split) for name in names}
@@ -48,9 +50,7 @@ def run(options: Namespace) -> int:
         if not cases:
             raise InputError(f"{options.data} holds no images for {name}.")
     models, method = Models.on(options.device), method_options(options)
-    engine = load_engine("vlm" if options.ablations and options.engine == "best" else options.engine, models, **method)
-    if options.library and not isinstance(engine, PaperEngine):
-        raise InputError("Here --library holds a VLM's examples, so it needs --vlm.")
+    engine = load_engine(options.engine, models, **method)
     rows = fang_variants() if options.ablations else None
     if isinstance(engine, PaperEngine):
         if options.library is None:
@@ -73,6 +73,27 @@ def run(options: Namespace) -> int:
             say(f"{count} of {len(failures)} failed requests: {reason}")
         say_usage(engine.vlm)
     return 0
+
+
+def _require_crop_options(options: Namespace) -> None:
+    keyless = not (options.vlm or options.vlm_url or options.engine == "vlm")
+    if keyless and options.library:
+        raise InputError("Here --library holds a VLM's examples, so it needs --vlm.")
+    if keyless and options.ablations and options.engine != "fang":
+        raise InputError(
+            f"The engine {options.engine} has no ablations. Use --engine fang for Fang's, or --vlm for Cropper's."
+        )
+
+
+def _require_colour_options(names: list[str], options: Namespace) -> None:
+    if set(names) != {COLOUR}:
+        raise InputError("colour is measured alone. Run it apart from the other sets.")
+    given = [name for name in METHOD_OPTIONS if name not in ENHANCE_OPTIONS and getattr(options, name) is not None]
+    given += [name for name in ("ablations", "sheets") if getattr(options, name)]
+    given += ["engine"] * (options.engine != "best")
+    if given:
+        listed = ", ".join(f"--{name.replace('_', '-')}" for name in given)
+        raise InputError(f"Only crops use {listed}. Leave that out to measure colour.")
 
 
 def _colour(options: Namespace) -> int:

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from ..constraints import Constraints, require_choice
+from ..errors import InputError
 from ..files import find_images
 from ..geometry import Edges, areas_of, largest_sides, sides_of
 from ..parsing import parse_ratio
@@ -18,6 +19,9 @@ from . import metrics
 from .datasets import READERS, Sample, image_size, read_dataset, read_heads
 
 SETS = (*READERS, "heads", "generated")
+TEST = "test"
+UNSPLIT_SETS = ("flms", "heads", "generated")
+"""These count as test data."""
 HEAD_RATIOS = ("1:1", "4:5", "9:16", "16:9")
 TOP = 5
 
@@ -35,8 +39,9 @@ class Case:
     mark_scorer: Callable[[Look], dict[str, float]] = lambda look: {}
 
 
-def sets_in(data: Path) -> list[str]:
-    return [name for name in SETS if (data / (_HEADS_FILE if name == "heads" else name)).exists()]
+def sets_in(data: Path, split: str = TEST) -> list[str]:
+    names = [name for name in SETS if split == TEST or name not in UNSPLIT_SETS]
+    return [name for name in names if (data / (_HEADS_FILE if name == "heads" else name)).exists()]
 
 
 def folder_of(name: str, data: Path) -> Path:
@@ -46,6 +51,8 @@ def folder_of(name: str, data: Path) -> Path:
 
 def cases_of(name: str, data: Path, split: str) -> list[Case]:
     require_choice("set", name, SETS)
+    if split != TEST and name in UNSPLIT_SETS:
+        raise InputError(f"{name} has only a test split. Leave out --split, or that set.")
     root = folder_of(name, data)
     if name == "heads":
         return [case for path, head in _unseen_heads(data).items() for case in head_cases(path, head)]

@@ -13,6 +13,7 @@ from ..colour.lab import distance
 from ..enhancing import Enhancer
 from ..files import find_images
 from ..images import as_pixels, upright
+from .cases import TEST
 from .metrics import Estimate, estimate
 
 SIDE = 96
@@ -23,12 +24,15 @@ Pair = tuple[str, Image.Image, Image.Image]
 
 
 def colour_pairs(data: Path, split: str, limit: int | None) -> Iterator[Pair]:
-    for path in list(find_images([data / "fivek" / "input"] * (data / "fivek").is_dir()))[:limit]:
+    def unsplit(folder: Path) -> list[Path]:
+        return list(find_images([folder]))[:limit] if split == TEST and folder.is_dir() else []
+
+    for path in unsplit(data / "fivek" / "input"):
         yield "FiveK", _opened(path), _opened(data / "fivek" / "expert" / path.name)
     random = np.random.default_rng(0)
     for path in sorted(data.glob(f"gaicd/images/{split}/*.jpg"))[:limit]:
         yield from dulled_and_not("GAICD", _opened(path), random)
-    for path in list(find_images([data / "generated"] * (data / "generated").is_dir()))[:limit]:
+    for path in unsplit(data / "generated"):
         yield "Generated, as they are", _opened(path), _opened(path)
 
 
