@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from comfy_api.latest import io
 
 from ..cropper_core.colour.steps import write_edit
-from ..cropper_core.enhancing import MAX_STRENGTH, Enhancer, Plan, given_edit
-from ..cropper_core.errors import InputError
-from ..cropper_core.library.folder import Library, open_library
+from ..cropper_core.enhancing import MAX_STRENGTH, Enhancer, Plan, for_each_image, given_edit, notes_of, shots_in
+from ..cropper_core.errors import InputError, naming_image
+from ..cropper_core.library.folder import Library
 from ..cropper_core.method.proposers import MAX_ROUNDS
 from ..cropper_core.method.settings import Method
 from ..cropper_core.results import Usage
@@ -46,7 +45,7 @@ class ColorEnhance(RetriesLostRounds, io.ComfyNode):
                     "same_edit",
                     default=True,
                     optional=True,
-                    tooltip="One edit for a whole batch or list, so that video doesn't flicker. Off: one each.",
+                    tooltip="Frames of one shot share an edit, so that video doesn't flicker. Off: one per image.",
                 ),
                 io.String.Input(
                     "steps",
@@ -70,7 +69,7 @@ class ColorEnhance(RetriesLostRounds, io.ComfyNode):
             ],
             outputs=[
                 io.Image.Output("image", is_output_list=True, tooltip="The enhanced images, at full size."),
-                io.String.Output("steps", is_output_list=True, tooltip="Each edit as text, to use on other images."),
+                io.String.Output("steps", is_output_list=True, tooltip="The edit as text, or each image's if several."),
                 io.Image.Output("preview", is_output_list=True, tooltip="Before and after, once for each edit."),
             ],
             hidden=[io.Hidden.unique_id],
@@ -84,35 +83,47 @@ class ColorEnhance(RetriesLostRounds, io.ComfyNode):
         same_edit: Sequence[bool] = (True,),
         steps: Sequence[str] = ("",),
         vlm: Sequence[VLM | None] = (None,),
-        library: Sequence[Library] | None = None,
+        library: Sequence[Library | None] = (None,),
         instruction: Sequence[str] = ("",),
         rounds: Sequence[int] = (0,),
     ) -> io.NodeOutput:
-        images, models, shared = values.each_image(image), host.models(), values.only("same_edit", same_edit)
-        source = values.only("library", library) if library else open_library()
+        images, models = values.each_image(image), host.models()
+        asked, examples = values.only("vlm", vlm), values.only("library", library or (None,))
         method = Method().with_settings(
             instruction=values.only("instruction", instruction), rounds=values.only("rounds", rounds)
         )
         if len(strength) not in (1, len(images)) or len(steps) not in (1, len(images)):
             raise InputError(f"Give one strength and one set of steps for all {len(images)} images, or one for each.")
-        # Images share an edit only if they share their settings.
-        groups: dict[tuple[Any, ...], list[int]] = defaultdict(list)
-        for at, *settings in values.paired(image=range(len(images)), strength=strength, steps=steps):
-            groups[(*settings, None if shared else at)].append(at)
+        settings = [(own, text) for _, own, text in values.paired(image=images, strength=strength, steps=steps)]
+        shots = shots_in(images) if values.only("same_edit", same_edit) else [[at] for at in range(len(images))]
+        groups = [group for shot in shots for group in _split_by(settings, shot)]
 
-        def plan(key: tuple[Any, ...]) -> Plan:
-            enhancer = Enhancer(models, key[0], given_edit(key[1]), values.only("vlm", vlm), source, method)
-            return enhancer.plan([images[at] for at in groups[key]])
+        def plan(group: list[int]) -> Plan:
+            own_strength, own_steps = settings[group[0]]
+            with naming_image(group[0], len(images)):
+                enhancer = Enhancer(models, own_strength, given_edit(own_steps), asked, examples, method)
+                return enhancer.plan([images[at] for at in group])
 
-        plans = host.run_each(plan, list(groups), vlm, quick=True, calls=method.schedule.rounds + 1)
-        members = list(zip(plans, groups.values(), strict=True))
-        results = [torch.empty_like(batch) for batch in image]
-        targets, jobs = values.each_image(results), [(own, at) for own, group in members for at in group]
-        host.run_each(lambda job: job[0].apply(images[job[1]], targets[job[1]]), jobs, quick=True)
+        vlms = [asked] if any(strength) else []
+        plans = host.run_each(plan, groups, vlms, quick=True, calls=method.schedule.rounds + 1, pictures=False)
+        by_image, results = for_each_image(plans, groups), [torch.empty_like(batch) for batch in image]
+        targets = values.each_image(results)
+        host.run_each(lambda at: by_image[at].apply(images[at], targets[at]), range(len(images)), quick=True)
 
-        texts, notes = [write_edit(own.steps) for own in plans], "\n".join(x for own in plans for x in own.notes)
+        texts = [write_edit(own.steps) for own in (by_image if len(plans) > 1 else plans)]
+        notes = "\n".join(notes_of(plans, groups))
         count_lost_round(cls.hidden.unique_id, bool(notes))
-        summary = f"{len(plans)} edits" if len(plans) > 1 else texts[0] if plans[0].steps else "No change"
+        changed = any(own.steps for own in plans)
+        summary = "No change" if not changed else f"{len(plans)} edits" if len(plans) > 1 else texts[0]
         host.report(summary, notes, cls.hidden.unique_id, sum((own.usage for own in plans), Usage()))
-        previews = [values.as_image(own.preview(images[group[len(group) // 2]])) for own, group in members]
+        shown = [images[group[len(group) // 2]] for group in groups]
+        previews = [values.as_image(own.preview(x), x.device) for own, x in zip(plans, shown, strict=True)]
         return io.NodeOutput(results, texts, previews)
+
+
+def _split_by(settings: Sequence[tuple[float, str]], shot: Sequence[int]) -> list[list[int]]:
+    """Frames share an edit only if they share their settings."""
+    groups = defaultdict(list)
+    for at in shot:
+        groups[settings[at]].append(at)
+    return list(groups.values())

@@ -1,10 +1,12 @@
 import json
+from contextlib import suppress
 
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from pictures import panned
 from PIL import ExifTags, Image, ImageCms, ImageDraw, ImageEnhance, ImageOps, ImageSequence
 from vlm_server import SMOL, Raw
 
@@ -14,9 +16,12 @@ from cropper_core.colour.editing import sample_of
 from cropper_core.colour.lab import distance, to_lab
 from cropper_core.colour.scorer import ColourLook
 from cropper_core.colour.steps import PAPER_STEPS, Step, parse_edit, write_edit
+from cropper_core.enhancing import Enhancer
 from cropper_core.images import as_pixels
-from cropper_core.library.folder import open_library
+from cropper_core.library.folder import STARTER, Library, open_library
+from cropper_core.loading import Models
 from cropper_core.method.colour import read_edits
+from cropper_core.vlm.client import VLM, chosen_endpoint
 
 PIL_ENHANCERS = {
     "contrast": ImageEnhance.Contrast,
@@ -123,6 +128,69 @@ def test_frames_of_a_batch_map_each_colour_alike(dull, steps):
     assert np.array_equal(result[0, 200:], result[1, 200:]) and not np.array_equal(result[0], frames[0])
 
 
+@pytest.mark.parametrize("backdrop", [None, "white", "black"])
+def test_a_good_picture_does_not_cancel_the_others_edits(dull, rider, street, backdrop):
+    hazy = street.point(lambda level: 70 + 0.5 * level).resize(dull.size)
+    pictures = [dull, street.resize(dull.size), hazy, rider]
+    pictures = [ImageOps.expand(picture, 70, backdrop) if backdrop else picture for picture in pictures]
+    alone = [enhance(picture) for picture in pictures]
+    assert alone[0].steps and alone[2].steps
+    for batch in (pictures, np.stack(pictures)):
+        result = enhance(batch)
+        assert result.edits == tuple(each.steps for each in alone)
+        assert all(np.array_equal(got, each.image) for got, each in zip(result.image, alone, strict=True))
+
+
+def test_same_edit_overrules_the_shots(dull, street):
+    assert len(set(enhance([dull, street], same_edit=True).edits)) == 1
+    frames = [dull, dull.point(lambda level: 0.98 * level)]
+    assert [len(set(enhance(frames, same_edit=same).edits)) for same in (None, False)] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("step", "gains"),
+    [(2, [1] * 20), (40, [1] * 8), (0, [1, 0.96, 1.03, 0.98, 1.02] * 3), (6, [1, 1, *np.linspace(1, 0, 16)])],
+    ids=["pan", "whip pan", "unsteady light", "fade"],
+)
+def test_the_frames_of_a_shot_share_an_edit(street, step, gains):
+    wide, random = np.array(street) * 0.6 + 20, np.random.default_rng(0)
+    frames = [wide[:, step * at :][:, :240] * gain for at, gain in enumerate(gains)]
+    frames = [(frame + random.normal(0, 2, frame.shape)).clip(0, 255).astype(np.uint8) for frame in frames]
+    result = enhance(frames)
+    assert result.steps and set(result.edits) == {result.steps}
+
+
+def test_a_shot_goes_on_after_a_flash_and_ends_at_a_cut(dull, street):
+    good = panned(street, range(0, 20, 4), dull.size)
+    frames = [dull.rotate(at / 10) for at in range(9)]
+    frames[4] = Image.new("RGB", dull.size, "white")
+    result = enhance([*good, *frames])
+    assert set(result.edits[:5]) == {enhance(good).steps}
+    assert set(result.edits[5:9] + result.edits[10:]) == {result.steps}
+    assert apart(result.image[5], enhance(dull).image) < 1
+
+
+@pytest.mark.parametrize("bad", [np.full((9, 9, 3), np.nan), "missing.png"])
+def test_an_error_names_the_picture(dull, bad):
+    with pytest.raises(InputError, match="Image 2 of 3: "):
+        enhance([dull, bad, dull])
+
+
+def test_strength_0_asks_and_loads_nothing(server, dull, monkeypatch):
+    monkeypatch.setattr("cropper_core.enhancing.ColourLook", None)
+    assert enhance(dull, 0, vlm="gemini", library="nowhere").image.tobytes() == dull.tobytes()
+    enhancer = Enhancer(Models.on("cpu"), 0, vlm=VLM(chosen_endpoint("gemini", None, None), torch.device("cpu")))
+    assert enhancer.plan([as_pixels(dull)]).steps == () and not server.calls
+
+
+@pytest.mark.parametrize("library", [None, Library(STARTER, ())], ids=["none", "empty"])
+def test_with_no_examples_the_vlm_gets_the_starters(server, dull, library):
+    server.script = [edits(BRIGHTER)]
+    vlm = VLM(chosen_endpoint("gemini", None, None), torch.device("cpu"))
+    assert Enhancer(Models.on("cpu"), vlm=vlm, library=library).plan([as_pixels(dull)]).steps == parse_edit(BRIGHTER)
+    assert len(server.calls[0].images) == 11
+
+
 @pytest.mark.parametrize(
     "text", ["+contrast, gamma 1.2", " ['+ Contrast'; GAMMA=1.20]\r\n", "\uff0bcontrast\ngamma: 1.2,"]
 )
@@ -145,12 +213,18 @@ def test_steps_that_cannot_be_read(text, message):
 
 
 @given(st.lists(st.sampled_from(["black", "white", "gamma", "curve", "+contrast", " ", ",", ".", "0", "1", "5", "-"])))
-def test_any_text_is_refused_or_gives_finite_pixels(pieces):
-    try:
-        steps = parse_edit("".join(pieces))
-    except InputError:
-        return
-    assert np.isfinite(enhance(np.array(NOISE) / 255, 2, steps).image).all()
+def test_any_text_raises_nothing_but_a_refusal(pieces):
+    with suppress(InputError):
+        write_edit(parse_edit("".join(pieces)))
+
+
+EXTREMES = "black 0.95,white 0.05,gamma 0.1,gamma 10,curve 0.5,curve 1.5,brightness 0,contrast 20,saturation 20"
+
+
+@given(st.lists(st.sampled_from(EXTREMES.split(",")), min_size=1))
+def test_extreme_steps_give_pixels_in_range(steps):
+    pixels = enhance(np.array(NOISE) / 255, 2, steps).image
+    assert 0 <= pixels.min() <= pixels.max() <= 1
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ def test_an_edit_and_its_steps_on_another_image(graph, dull, street):
 
 @pytest.mark.parametrize("same_edit", [True, False])
 def test_a_list_and_a_batch(graph, dull, same_edit):
-    frames = [dull, dull.point(lambda level: 0.7 * level)]
+    frames = [dull, dull.point(lambda level: 0.97 * level)]
     batch = graph.load(*frames)[0]
     crops = graph.auto_crop(batch, "1:1", tightness=-1)["images"]
     images, steps, *_ = graph.add("CropperColorEnhance", image=crops, strength=1, same_edit=same_edit)
@@ -32,7 +32,23 @@ def test_a_list_and_a_batch(graph, dull, same_edit):
     out = graph.run(images=images, text=steps, again=again)
     assert len(out["again"]) == 2 and all(map(same_pixels, out["again"], out["images"]))
     assert len(set(out["text"])) == (1 if same_edit else 2)
-    assert (np.mean(out["images"][1]) < 0.8 * np.mean(out["images"][0])) == same_edit
+
+
+def test_a_good_picture_does_not_cancel_the_others_edits(graph, dull, street):
+    pictures = [dull, dull, street.resize(dull.size)]
+    batch = graph.load(*pictures)[0]
+    images, steps, *_ = graph.add("CropperColorEnhance", image=batch, strength=1)
+    again = graph.add("CropperColorEnhance", image=batch, strength=1, steps=steps)[0]
+    out = graph.run(images=images, text=steps, again=again)
+    assert len(out["text"]) == 3 and out["text"][0] == out["text"][1] != out["text"][2]
+    for got, repeated, picture in zip(out["images"], out["again"], pictures, strict=True):
+        assert np.abs(np.array(got, int) - np.array(enhance(picture).image)).mean() < 1.5 and same_pixels(got, repeated)
+
+
+def test_strength_0_never_calls_the_vlm(graph, server, dull):
+    vlm = graph.add("CropperLoadVLM", endpoint="gemini")[0]
+    images = graph.add("CropperColorEnhance", image=graph.load(dull)[0], strength=0, vlm=vlm)[0]
+    assert same_pixels(graph.run(images=images)["images"][0], dull) and not server.calls
 
 
 def test_with_a_vlm(graph, server, dull):
