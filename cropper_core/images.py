@@ -121,7 +121,9 @@ def turned_upright(image: Image.Image) -> Image.Image:
         ImageOps.exif_transpose(image, in_place=True)
     if image.mode.startswith("I;16") and getattr(image, "tag_v2", {}).get(ExifTags.Base.PhotometricInterpretation) == 0:
         # Some scanners store white as 0, which Pillow undoes only at 8 bits.
-        return Image.fromarray(np.invert(np.asarray(image)))
+        inverted = Image.fromarray(np.invert(np.asarray(image)))
+        inverted.info = image.info
+        return inverted
     return image
 
 

@@ -6,17 +6,15 @@ import struct
 import zlib
 
 import numpy as np
-import pillow_heif
 import pytest
 import pyvips
 import torch
+from file_formats import MISSING, distance, need
 from pictures import SAMPLES, box_iou, contents, holds, mask_of
 from PIL import ExifTags, Image, ImageCms, ImageOps, ImageSequence
 from PIL.TiffImagePlugin import IFDRational
 
 from cropper_core import Box, InputError, apply_crop, crop, enhance, save_crop
-
-pillow_heif.register_heif_opener()
 
 UNDOING = [None, None, *(Image.Transpose[name] for name in ("FLIP_LEFT_RIGHT", "ROTATE_180", "FLIP_TOP_BOTTOM"))]
 UNDOING += [Image.Transpose[name] for name in ("TRANSPOSE", "ROTATE_90", "TRANSVERSE", "ROTATE_270")]
@@ -33,10 +31,6 @@ def cropped(command):
         return Box(*(best[key] for key in Box._fields)), "out/" + name.replace(".", "_16x9.")
 
     return run
-
-
-def distance(first, second):
-    return np.abs(np.array(first, dtype=float) - np.array(second)).mean()
 
 
 def in_profile(picture, name):
@@ -68,6 +62,7 @@ def test_every_orientation_gives_the_upright_crop_and_its_mask_lines_up(cropped,
     ],
 )
 def test_formats_and_modes_give_the_plain_crop_and_keep_their_colours(cropped, street, suffix, mode):
+    need(suffix)
     street.resize((900, 900)).convert(mode).save(f"a.{suffix}")
     source, (box, saved) = Image.open(f"a.{suffix}"), cropped(f"a.{suffix}")
     assert box_iou(box, crop(source.convert("RGB"), "16:9")[0].box) >= 0.9
@@ -79,6 +74,7 @@ def test_formats_and_modes_give_the_plain_crop_and_keep_their_colours(cropped, s
     ("name", "suffix"), [("cmyk", "jpg"), ("cmyk", "tif"), *(("p3", x) for x in ("png", "avif", "heic"))]
 )
 def test_a_profile_is_honoured_and_kept(cropped, rider, name, suffix):
+    need(suffix)
     converted, profile = in_profile(rider, name)
     converted.save(f"a.{suffix}", icc_profile=profile)
     box, saved = cropped(f"a.{suffix}")
@@ -120,6 +116,7 @@ def test_integer_tiffs_of_any_range_look_alike(street, scale):
 
 @pytest.mark.parametrize(("suffix", "side"), [("png", 400), ("png", 1300), ("webp", 400), ("tif", 400), ("avif", 400)])
 def test_junk_under_clear_pixels_is_ignored_and_alpha_is_unchanged(cropped, street, rider, suffix, side):
+    need(suffix)
     alpha = Image.linear_gradient("L").resize((side, side)).point(lambda level: max(0, min(255, 4 * level - 500)))
     clean = rider.resize((side, side))
     junk = Image.composite(clean, street.resize((side, side)), alpha.point(lambda level: 255 * (level > 0)))
@@ -159,6 +156,7 @@ def test_a_gif_keeps_its_exact_colours(cropped, street, rider, clear):
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "avif", "heic"])
 def test_the_place_and_the_thumbnail_are_not_saved(street, tmp_path, suffix):
+    need(suffix)
     exif = Image.Exif()
     exif.get_ifd(ExifTags.IFD.GPSInfo)[ExifTags.GPS.GPSMapDatum] = "secret place"
     street.save(source := tmp_path / f"a.{suffix}", exif=exif.tobytes() + b"secret thumbnail", xmp=b"<x>secret</x>")
@@ -212,7 +210,7 @@ def test_input_past_a_limit_is_refused_before_it_is_decoded(command, tmp_path, m
 
 
 def test_damaged_files_are_named_and_the_rest_is_done(command, street, tmp_path):
-    suffixes = ("jpg", "png", "webp", "avif", "heic", "tif", "gif", "bmp")
+    suffixes = {"jpg", "png", "webp", "avif", "heic", "tif", "gif", "bmp"} - MISSING
     for suffix in suffixes:
         street.save(path := tmp_path / f"bad.{suffix}")
         path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
@@ -230,6 +228,24 @@ def test_numbers_on_another_scale_are_refused(values, message):
     pixels[:30, :30] = values
     with pytest.raises(InputError, match=message):
         crop(pixels, engine="fast")
+
+
+@pytest.mark.parametrize("picture", ["dark", "a few stars", "whole numbers"])
+def test_dark_pictures_from_0_to_255_are_refused_too(picture):
+    pixels = {
+        "dark": torch.rand(900, 900, 3) * 3,
+        "a few stars": torch.zeros(900, 900, 3).index_put((torch.tensor(5), torch.tensor(5)), torch.tensor(255.0)),
+        "whole numbers": np.full((900, 900, 3), 800, np.int32),
+    }[picture]
+    for work in (lambda: crop(pixels, engine="fast"), lambda: enhance(pixels, steps="+contrast")):
+        with pytest.raises(InputError, match="give floats from 0 to 1"):
+            work()
+
+
+def test_an_upscalers_overshoot_is_not_refused():
+    pixels = torch.rand(300, 300, 3) * 1.3 - 0.1
+    pixels[0, :20] = 2
+    assert crop(pixels, engine="fast")
 
 
 @pytest.mark.parametrize("quirk", ["big-endian", "white is zero", "no resolution"])

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageSequence
 
 from ..errors import InputError
 from ..images import as_pixels, opened, plain, thumbnail, upright
@@ -46,16 +46,14 @@ def typical_frame(picture: Image.Image, source: Path) -> Image.Image:
         return _frame(animation, numbers[nearest])
 
 
-def require_one_page(picture: Image.Image, source: Path) -> None:
-    """Pages are separate pictures, which one box or one edit wouldn't suit."""
-    if picture.format not in ("TIFF", "HEIF") or not getattr(picture, "is_animated", False):
+def require_one_page(header: Image.Image, source: Path) -> None:
+    """Pages are separate pictures, which one box or one edit wouldn't suit. It leaves `header` at the last."""
+    if header.format not in ("TIFF", "HEIF"):
         return
-    with opened(source) as document:
-        pages = 0
-        for number in range(getattr(document, "n_frames", 1)):
-            document.seek(number)
-            role = getattr(document, "tag_v2", {}).get(ExifTags.Base.NewSubfileType, 0)
-            pages += not role & _PREVIEW_OR_MASK
+    pages = 0
+    for page in ImageSequence.Iterator(header):
+        role = getattr(page, "tag_v2", {}).get(ExifTags.Base.NewSubfileType, 0)
+        pages += not role & _PREVIEW_OR_MASK
     if pages > 1:
         raise InputError(f"{source} has {pages} pages, and all but one would be lost. Save each as a file of its own.")
 

@@ -6,7 +6,7 @@ import io
 import re
 import struct
 import zlib
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,6 +14,7 @@ _PNG_SIGNATURE_BYTES = 8
 _PNG_HEADER_BYTES = 33
 _TIFF_ENTRY_BYTES = 12
 _FULL_BOX_BYTES = 4
+_HIDDEN = b"\1"
 _NCLX_BOX = b"\0\0\0\x13colrnclx"
 _BT601_FULL_RANGE = struct.pack(">HB", 6, 0x80)
 
@@ -83,7 +84,11 @@ def _children(body: bytes) -> list[tuple[bytes, bytes]]:
 def heif_meta(source: Path) -> dict[bytes, bytes]:
     """The boxes that describe the items of a HEIC or AVIF file."""
     with source.open("rb") as file:
-        meta = next((file.read(length) for name, length in _boxes(file) if name == b"meta"), b"")
+        return _meta_of(file)
+
+
+def _meta_of(file: BinaryIO) -> dict[bytes, bytes]:
+    meta = next((file.read(length) for name, length in _boxes(file) if name == b"meta"), b"")
     return dict(_children(meta[_FULL_BOX_BYTES:]))
 
 
@@ -117,15 +122,40 @@ def with_nclx(avif: bytes, primaries: int, transfer: int) -> bytes:
     header, marker, pixels = avif.partition(b"mdat")
     if _NCLX_BOX in header:
         return re.sub(re.escape(_NCLX_BOX) + b"....", lambda _: tag, header, flags=re.DOTALL) + marker + pixels
-    changed = bytearray(avif)
-    start = avif.index(b"colrprof") - 4
-    end = start + int.from_bytes(avif[start : start + 4], "big")
-    changed[start:end] = tag + _BT601_FULL_RANGE
-    freed = len(avif) - len(changed)
-    for parent in (b"ipco", b"iprp", b"meta"):
-        at = avif.index(parent) - 4
-        size = int.from_bytes(avif[at : at + 4], "big") - freed
-        struct.pack_into(">I", changed, at, size)
-    # Padding after the meta box keeps the pixels at the offsets that it gives.
-    changed[at + size : at + size] = struct.pack(">I4s", freed, b"free").ljust(freed, b"\0")
-    return bytes(changed)
+    meta = _meta_of(io.BytesIO(avif))
+    nclx = (b"colr", tag[8:] + _BT601_FULL_RANGE)
+    return _with_meta(avif, _with_last_profile_as(nclx, meta))
+
+
+def with_auxiliary(heic: bytes, role: bytes) -> bytes:
+    """Makes the last picture auxiliary to the primary. It must have XMP, and a profile, whose box is taken over."""
+    meta = _meta_of(io.BytesIO(heic))
+    header, items = meta[b"iinf"][:6], _children(meta[b"iinf"][6:])
+    last = max(at for at, (_, body) in enumerate(items) if body[8:12] == b"hvc1")
+    entry = items[last][1]
+    items[last] = b"infe", entry[:3] + _HIDDEN + entry[4:]
+    meta[b"iinf"] = header + _packed(items)
+    meta[b"iref"] += _packed([(b"auxl", entry[4:6] + b"\0\1" + meta[b"pitm"][_FULL_BOX_BYTES:])])
+    return _with_meta(heic, _with_last_profile_as((b"auxC", bytes(_FULL_BOX_BYTES) + role + b"\0"), meta))
+
+
+def _with_last_profile_as(replacement: tuple[bytes, bytes], meta: dict[bytes, bytes]) -> dict[bytes, bytes]:
+    boxes = dict(_children(meta[b"iprp"]))
+    properties = _children(boxes[b"ipco"])
+    last = max(at for at, (name, body) in enumerate(properties) if name == b"colr" and not body.startswith(b"nclx"))
+    properties[last] = replacement
+    boxes[b"ipco"] = _packed(properties)
+    return meta | {b"iprp": _packed(boxes.items())}
+
+
+def _with_meta(heif: bytes, meta: dict[bytes, bytes]) -> bytes:
+    """The new box is smaller than the old, and padding keeps the pixels at the offsets that it gives."""
+    start = heif.index(b"meta") - 4
+    room = int.from_bytes(heif[start : start + 4], "big")
+    box = _packed([(b"meta", bytes(_FULL_BOX_BYTES) + _packed(meta.items()))])
+    padding = _packed([(b"free", bytes(room - len(box) - 8))])
+    return heif[:start] + box + padding + heif[start + room :]
+
+
+def _packed(boxes: Iterable[tuple[bytes, bytes]]) -> bytes:
+    return b"".join(struct.pack(">I4s", len(body) + 8, name) + body for name, body in boxes)

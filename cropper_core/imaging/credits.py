@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from PIL import ExifTags, Image, IptcImagePlugin
+from PIL.PngImagePlugin import iTXt
 
 XMP_IN_JPEG = b"http://ns.adobe.com/xap/1.0/\0"
 XMP_IN_PNG = "XML:com.adobe.xmp"
@@ -76,8 +77,12 @@ def xmp_of(picture: Image.Image) -> bytes:
     for _, data in getattr(picture, "applist", ()):
         if data.startswith(XMP_IN_JPEG):
             return data.removeprefix(XMP_IN_JPEG)
+    in_png = picture.info.get(XMP_IN_PNG)
+    if isinstance(in_png, str) and not isinstance(in_png, iTXt):
+        # Some programs put UTF-8 in a chunk that is meant for Latin-1.
+        return in_png.encode("latin-1")
     in_tiff = getattr(picture, "tag_v2", {}).get(ExifTags.Base.XMLPacket)
-    packet = picture.info.get("xmp") or picture.info.get(XMP_IN_PNG) or in_tiff or b""
+    packet = picture.info.get("xmp") or in_png or in_tiff or b""
     packet = packet[0] if isinstance(packet, tuple) else packet
     return packet.encode() if isinstance(packet, str) else bytes(packet)
 

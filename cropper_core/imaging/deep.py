@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from importlib import import_module
 from importlib.util import find_spec
-from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -18,25 +17,25 @@ from .metadata import Metadata
 from .profiles import SRGB, profile_of, srgb_curve
 
 DEEP_FORMATS = ("PNG", "TIFF", "AVIF", "HEIF")
+MOST_HEIF_BITS = 12
 
 _PNG_DEPTH_BYTE = 8
 _AV1_HIGH_DEPTH, _AV1_TWELVE_BITS = 0x40, 0x20
-_MOST_HEIF_BITS = 12
 _MILLIMETRES_AN_INCH = 25.4
 _DEFAULT_DPI = (72, 72)
 _VIPS_EXIF_NAMES = {ExifTags.Base.Artist: "exif-ifd0-Artist", ExifTags.Base.Copyright: "exif-ifd0-Copyright"}
 _OR_EIGHT_BITS = "give --8-bit (in Python, eight_bit=True) to save it at 8"
 
 
-def bits_of(picture: Image.Image, source: Path) -> int:
+def bits_of(header: Image.Image, source: Path) -> int:
     """In each channel of the file."""
-    if picture.format == "PNG":
+    if header.format == "PNG":
         return png_chunks(source, [b"IHDR"])[b"IHDR"][_PNG_DEPTH_BYTE]
-    if picture.format == "TIFF":
-        return int(np.max(getattr(picture, "tag_v2", {}).get(ExifTags.Base.BitsPerSample, 8)))
-    if picture.format == "AVIF":
+    if header.format == "TIFF":
+        return int(np.max(getattr(header, "tag_v2", {}).get(ExifTags.Base.BitsPerSample, 8)))
+    if header.format == "AVIF":
         return _avif_bits(dict(heif_properties(source)))
-    return picture.info.get("bit_depth", 8)
+    return header.info.get("bit_depth", 8)
 
 
 def _avif_bits(properties: dict[bytes, bytes]) -> int:
@@ -79,9 +78,7 @@ def _read_by_vips(source: Path) -> NDArray[np.uint16]:
 
 
 def encoded_deep(pixels: NDArray[Any], kind: str, bits: int, metadata: Metadata, quality: int | None) -> bytes:
-    """`quality` is for AVIF and HEIC, where None is lossless."""
-    if kind == "HEIF":
-        return _encoded_heic(pixels, min(bits, _MOST_HEIF_BITS), metadata, quality)
+    """As PNG, TIFF or AVIF. `quality` is AVIF's, where None is the best."""
     import pyvips
 
     image = pyvips.Image.new_from_array(pixels, interpretation="rgb16" if pixels.shape[2] > 2 else "grey16")
@@ -93,7 +90,7 @@ def encoded_deep(pixels: NDArray[Any], kind: str, bits: int, metadata: Metadata,
         return metadata.added_to(image.pngsave_buffer(compression=3, keep="icc"), kind)
     if kind == "TIFF":
         return metadata.added_to(image.tiffsave_buffer(compression="deflate", resunit="inch", keep="icc"), kind)
-    return _encoded_avif(image, min(bits, _MOST_HEIF_BITS), metadata, quality)
+    return _encoded_avif(image, min(bits, MOST_HEIF_BITS), metadata, quality)
 
 
 def _encoded_avif(image: Any, bits: int, metadata: Metadata, quality: int | None) -> bytes:
@@ -109,11 +106,3 @@ def _encoded_avif(image: Any, bits: int, metadata: Metadata, quality: int | None
         image.set_type(pyvips.GValue.gstr_type, _VIPS_EXIF_NAMES[ExifTags.Base(tag)], text.decode(errors="replace"))
     avif = image.heifsave_buffer(compression="av1", bitdepth=bits, Q=quality or 100, effort=3)
     return with_nclx(avif, *codes) if codes else avif
-
-
-def _encoded_heic(pixels: NDArray[Any], bits: int, metadata: Metadata, quality: int | None) -> bytes:
-    mode = ("I;16", "LA;16", "RGB;16", "RGBA;16")[pixels.shape[2] - 1]
-    file = BytesIO()
-    options = metadata.options("HEIF") | {"bit_depth": bits, "quality": quality or -1}
-    import_module("pillow_heif").encode(mode, pixels.shape[1::-1], pixels.tobytes(), file, **options)
-    return file.getvalue()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -12,32 +11,28 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ..images import as_array, encoded, plain, reading
+from ..images import as_array, encoded, opened, plain
 from ..viewing import in_srgb
 from .animations import ANIMATED, animation_frames, require_one_page
 from .colour_tags import ColourTags
-from .deep import DEEP_FORMATS, bits_of, encoded_deep, read_deep, require_depth_can_be_kept
-from .gain_maps import GainMap, has_heif_gain_map, xmp_segment
+from .deep import DEEP_FORMATS, MOST_HEIF_BITS, bits_of, encoded_deep, read_deep, require_depth_can_be_kept
+from .gain_maps import GainMap, require_no_lost_gain_map, xmp_segment
 from .gif import encoded_gif
+from .heic import encoded_heic
 from .metadata import Metadata, exif_bytes
 from .palettes import PALETTE_SIZE, for_png
 
 _OPTIONS: dict[str, dict[str, Any]] = {
-    "AVIF": {"quality": 90},
-    "HEIF": {"quality": 90},
     "JPEG": {"quality": 95, "subsampling": 0},
     "PNG": {"compress_level": 3},
     "TIFF": {"compression": "tiff_adobe_deflate"},
     "WEBP": {"quality": 95},
 }
-# These give alpha the colours' quality.
-_QUALITY_WITH_ALPHA = {"AVIF": 100, "HEIF": -1}
+_HEIF_QUALITY = 90
 _WITHOUT_PROFILES = ("GIF", "BMP")
 # Resizing blends colours, so it needs a larger palette. A much larger one would only cost space.
 _PALETTE_GROWTH = 4
 _LEAST_PALETTE = 16
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -53,13 +48,13 @@ class ChangedCopy:
 
     def encoded(self) -> bytes:
         picture, source, kind = self.picture, self.source, self.kind
-        require_one_page(picture, source)
-        moving = animation_frames(picture, source) if kind in ANIMATED else []
-        with reading(source):
+        with opened(source) as header:
             metadata = Metadata.of(picture, source, kind)
-            bits = bits_of(picture, source)
-            if has_heif_gain_map(picture, source):
-                logger.warning("Cropper: %s is saved without its HDR gain map. Export it as JPEG to keep that.", source)
+            bits = bits_of(header, source)
+            if kind in ("AVIF", "HEIF") and not self.eight_bit:
+                require_no_lost_gain_map(header, source)
+            require_one_page(header, source)
+        moving = animation_frames(picture, source) if kind in ANIMATED else []
         if bits > 8 and self._keeps_depth and not self._pillow_keeps_depth:
             require_depth_can_be_kept(picture, source, kind, bits, animated=bool(moving))
             return self._deep(bits, metadata)
@@ -71,7 +66,7 @@ class ChangedCopy:
             frames = [_at_eight_bits(frame) for frame in frames]
         if kind in _WITHOUT_PROFILES:
             frames = [in_srgb(frame, metadata.profile) for frame in frames]
-        return self._by_pillow(frames, [frame.info.get("duration", 0) for frame in moving], metadata)
+        return self._shallow(frames, [frame.info.get("duration", 0) for frame in moving], metadata)
 
     @property
     def _keeps_depth(self) -> bool:
@@ -83,13 +78,27 @@ class ChangedCopy:
 
     def _deep(self, bits: int, metadata: Metadata) -> bytes:
         pixels = self.change(read_deep(self.picture, self.source, bits))
-        quality = None if self.picture.has_transparency_data else _OPTIONS[self.kind].get("quality")
-        return encoded_deep(pixels, self.kind, bits, metadata, quality)
+        if self.kind == "HEIF":
+            return encoded_heic(pixels, min(bits, MOST_HEIF_BITS), metadata, self._heif_quality, self._gain_map())
+        return encoded_deep(pixels, self.kind, bits, metadata, self._heif_quality)
 
-    def _by_pillow(self, frames: list[Image.Image], durations: list[float], metadata: Metadata) -> bytes:
+    @property
+    def _heif_quality(self) -> int | None:
+        """AVIF and HEIC give alpha the colours' quality, so a picture with alpha gets their best, which is None."""
+        return None if self.picture.has_transparency_data else _HEIF_QUALITY
+
+    def _gain_map(self) -> GainMap | None:
+        gain_map = GainMap.of(self.source)
+        if gain_map is None or not gain_map.fits_in(self.kind):
+            return None
+        return gain_map.cut(self.change, self.picture.size) if self.moves_pixels else gain_map
+
+    def _shallow(self, frames: list[Image.Image], durations: list[float], metadata: Metadata) -> bytes:
         kind, loop = self.kind, self.picture.info.get("loop")
         if kind == "GIF":
             return encoded_gif(frames, durations or [0], loop if durations else None)
+        if kind == "HEIF":
+            return encoded_heic(as_array(frames[0]), 8, metadata, self._heif_quality, self._gain_map())
         if kind == "PNG" and self.picture.mode == "P" and frames[0].mode != "P":
             frames = for_png(frames, self._palette_size())
         for frame in frames:
@@ -117,8 +126,8 @@ class ChangedCopy:
             options["compress_level"] = 9
         if self.kind == "WEBP" and self._is_lossless():
             options |= {"lossless": True, "quality": 25, "exact": True}
-        if self.kind in _QUALITY_WITH_ALPHA and first.has_transparency_data:
-            options["quality"] = _QUALITY_WITH_ALPHA[self.kind]
+        if self.kind == "AVIF":
+            options["quality"] = 100 if first.has_transparency_data else _HEIF_QUALITY
         return options
 
     def _is_lossless(self) -> bool:
@@ -133,11 +142,9 @@ class ChangedCopy:
         def encode(segments: bytes) -> bytes:
             return encoded(frame, "JPEG", exif=exif_bytes(exif), extra=segments, **options)
 
-        gain_map = GainMap.of(self.source)
+        gain_map = self._gain_map()
         if gain_map is None:
             return encode(xmp_segment(metadata.xmp))
-        if self.moves_pixels:
-            gain_map = gain_map.cut(self.change, self.picture.size)
         gain_map.add_to(exif)
         return gain_map.joined(encode, metadata.credits.properties)
 

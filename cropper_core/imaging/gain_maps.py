@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 import struct
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement
@@ -13,14 +15,22 @@ from xml.etree.ElementTree import Element, SubElement
 from PIL import ExifTags, Image, ImageOps
 from PIL.MpoImagePlugin import MpoImageFile
 
+from ..errors import InputError
 from ..images import encoded, opened
 from .containers import heif_meta, jpeg_segment
 from .credits import XMP_IN_JPEG, qualified, xmp_of, xmp_packet
 
-APP1, APP2 = 0xE1, 0xE2
+APPLE_ROLE = "urn:com:apple:photo:2020:aux:hdrgainmap"
+
+_APP1, _APP2 = 0xE1, 0xE2
 _ISO_MARK = b"urn:iso:std:iso:ts:21496:-1\0"
 _ADOBE_MARK = b"ns.adobe.com/hdr-gain-map"
 _APPLE_MARK = b"HDRGainMap"
+_APPLE_XMP = (
+    b'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
+    b'<rdf:Description rdf:about="" xmlns:HDRGainMap="http://ns.apple.com/HDRGainMap/1.0/">'
+    b"<HDRGainMap:HDRGainMapVersion>65536</HDRGainMap:HDRGainMapVersion></rdf:Description></rdf:RDF></x:xmpmeta>"
+)
 _APPLE_NOTE = b"Apple iOS\0\0\1MM"
 _APPLE_HEADROOM_TAGS = (33, 48)
 _SIGNED_RATIONAL = 10
@@ -29,7 +39,7 @@ _PRIMARY_PICTURE = 0x030000
 
 @dataclass(frozen=True)
 class GainMap:
-    """Of a JPEG, in Ultra HDR's, ISO 21496's or Apple's form."""
+    """In Apple's form or, from a JPEG, also in Ultra HDR's or ISO 21496's."""
 
     picture: Image.Image
     xmp: bytes
@@ -39,11 +49,14 @@ class GainMap:
     @classmethod
     def of(cls, source: Path) -> GainMap | None:
         with opened(source) as header:
-            if "mp" not in header.info:
+            in_heic = header.info.get("aux", {}).get(APPLE_ROLE)
+            if "mp" not in header.info and not in_heic:
                 return None
             exif = header.getexif()
             orientation = exif.get(ExifTags.Base.Orientation, 1)
             note = exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.MakerNote, b"")
+            if in_heic:
+                return cls(_heic_auxiliary(source, in_heic[0]), _apple_xmp(source), b"", _headroom_note(note))
         # Editors often drop the other pictures and leave their index.
         with suppress(OSError, ValueError, SyntaxError, EOFError, struct.error), MpoImageFile(source) as pictures:
             for number in range(1, pictures.n_frames):
@@ -53,6 +66,9 @@ class GainMap:
                 if iso_metadata or _ADOBE_MARK in xmp or _APPLE_MARK in xmp:
                     return cls(_turned(pictures, orientation), xmp, iso_metadata, _headroom_note(note))
         return None
+
+    def fits_in(self, kind: str) -> bool:
+        return kind == "JPEG" or (kind == "HEIF" and _APPLE_MARK in self.xmp)
 
     def cut(self, change: Callable[[Any], Any], source_size: tuple[int, int]) -> GainMap:
         """It is cut at the picture's size, so that the two stay in line to the pixel."""
@@ -66,14 +82,14 @@ class GainMap:
 
     def joined(self, encode: Callable[[bytes], bytes], properties: list[Element]) -> bytes:
         """The whole file. `encode` gives the main picture with some segments, and `properties` are its XMP."""
-        own_segments = xmp_segment(self.xmp) + (jpeg_segment(APP2, self.iso_metadata) if self.iso_metadata else b"")
+        own_segments = xmp_segment(self.xmp) + (jpeg_segment(_APP2, self.iso_metadata) if self.iso_metadata else b"")
         profile = self.picture.info.get("icc_profile")
         gain_map = encoded(self.picture, "JPEG", quality=95, subsampling=0, icc_profile=profile, extra=own_segments)
         if _ADOBE_MARK in self.xmp:
             packet = xmp_packet([*properties, _directory(len(gain_map))], {qualified("hdrgm:Version"): "1.0"})
         else:
             packet = xmp_packet(properties)
-        iso_version = jpeg_segment(APP2, _ISO_MARK + bytes(4)) if self.iso_metadata else b""
+        iso_version = jpeg_segment(_APP2, _ISO_MARK + bytes(4)) if self.iso_metadata else b""
         blank_index = _index(0, 0, 0)
         main = encode(xmp_segment(packet) + iso_version + blank_index)
         # Offsets count from the index's byte order mark.
@@ -82,14 +98,29 @@ class GainMap:
 
 
 def xmp_segment(packet: bytes) -> bytes:
-    return jpeg_segment(APP1, XMP_IN_JPEG + packet) if packet else b""
+    return jpeg_segment(_APP1, XMP_IN_JPEG + packet) if packet else b""
 
 
-def has_heif_gain_map(picture: Image.Image, source: Path) -> bool:
-    if picture.format not in ("AVIF", "HEIF"):
-        return False
+def require_no_lost_gain_map(header: Image.Image, source: Path) -> None:
+    """In a HEIC or an AVIF, our libraries can read only Apple's form."""
+    if header.format not in ("AVIF", "HEIF") or APPLE_ROLE in header.info.get("aux", {}):
+        return
     meta = heif_meta(source)
-    return b"tmap" in meta.get(b"iinf", b"") or b"aux:hdrgainmap" in meta.get(b"iprp", b"")
+    if b"tmap" in meta.get(b"iinf", b"") or APPLE_ROLE.encode() in meta.get(b"iprp", b""):
+        raise InputError(
+            f"{source} has an HDR gain map that can't be kept. Export it as a JPEG with the gain map, "
+            "or give --8-bit (in Python, eight_bit=True) to save it without."
+        )
+
+
+def _heic_auxiliary(source: Path, item: int) -> Image.Image:
+    return import_module("pillow_heif").open_heif(source).get_aux_image(item).to_pillow()
+
+
+def _apple_xmp(source: Path) -> bytes:
+    """pillow-heif doesn't give an auxiliary picture's, but the file holds it as plain text."""
+    packets = re.findall(rb"<x:xmpmeta.*?</x:xmpmeta>", source.read_bytes(), re.DOTALL)
+    return next((packet for packet in packets if b"HDRGainMapVersion" in packet), _APPLE_XMP)
 
 
 def _turned(gain_map: Image.Image, orientation: int) -> Image.Image:
@@ -132,4 +163,4 @@ def _index(main_bytes: int, gain_map_bytes: int, offset: int) -> bytes:
     count = struct.pack(">HHII", 0xB001, 4, 1, 2)
     pointer = struct.pack(">HHII4x", 0xB002, 7, 32, 50)
     entries = struct.pack(">III4xIII4x", _PRIMARY_PICTURE, main_bytes, 0, 0, gain_map_bytes, offset)
-    return jpeg_segment(APP2, header + version + count + pointer + entries)
+    return jpeg_segment(_APP2, header + version + count + pointer + entries)

@@ -22,7 +22,6 @@ _HEIF_LIGHT_LEVELS = (
     "ambient_viewing_environment",
     "nominal_diffuse_white_luminance",
 )
-_BT601 = 6
 
 
 @dataclass(frozen=True)
@@ -39,6 +38,8 @@ class Metadata:
         """For a copy in the format `kind` of `picture`, which was read from `source`."""
         with opened(source) as header:
             tags = ColourTags.of(header, source)
+            # A TIFF's tags are read from the open file, and a PNG's may come after its pixels.
+            credits = Credits.of(picture if header.format == "PNG" else header)
         profile = picture.info.get("icc_profile") or None
         if not tags.fit_in(kind):
             tags = ColourTags()
@@ -46,7 +47,7 @@ class Metadata:
             # It only stood in for the tags.
             profile = None
         light_levels = {key: picture.info[key] for key in _HEIF_LIGHT_LEVELS if key in picture.info}
-        return cls(Credits.of(picture), _dpi_of(picture), profile, tags, light_levels)
+        return cls(credits, _dpi_of(picture), profile, tags, light_levels)
 
     @property
     def xmp(self) -> bytes:
@@ -61,13 +62,8 @@ class Metadata:
     def options(self, kind: str) -> dict[str, Any]:
         """What the encoder takes. `added_to` does the rest."""
         options: dict[str, Any] = {"icc_profile": self.profile, "dpi": self.dpi}
-        if kind in ("WEBP", "AVIF", "HEIF"):
+        if kind in ("WEBP", "AVIF"):
             options |= {"exif": exif_bytes(self.exif()), "xmp": self.xmp}
-        if kind == "HEIF" and self.colour_tags.codes:
-            primaries, transfer = self.colour_tags.codes
-            options |= {"color_primaries": primaries, "transfer_characteristics": transfer}
-            options |= {"matrix_coefficients": _BT601, "full_range_flag": 1, "save_nclx_profile": True}
-            options |= self.light_levels
         return {key: value for key, value in options.items() if value}
 
     def added_to(self, content: bytes, kind: str) -> bytes:
