@@ -22,8 +22,8 @@ class Graph:
 
     def load(self, *pictures):
         """An image and its mask; several pictures make a batch."""
-        name = f"{uuid4()}.{'webp' if len(pictures) > 1 else 'png'}"
-        pictures[0].save(self.comfy.base / "input" / name, save_all=True, append_images=pictures[1:], lossless=True)
+        name = f"{uuid4()}.png"
+        pictures[0].save(self.comfy.base / "input" / name, save_all=True, append_images=pictures[1:])
         return self.add("LoadImage", image=name)[:2]
 
     def mask(self, size, *boxes):

@@ -144,7 +144,7 @@ def test_queueing_again_retries_only_the_round_that_failed(comfy, graph, server,
 
 
 def test_the_best_of_a_batch(laion, graph, street):
-    batch = graph.load(street.filter(ImageFilter.GaussianBlur(9)), street, street.filter(ImageFilter.GaussianBlur(4)))
+    batch = graph.load(street.point(lambda level: 0), street, street.filter(ImageFilter.GaussianBlur(4)))
     images, scores, indices, crops, *_ = graph.add("CropperAestheticScore", image=batch[0], scorer="auto", top=2)
     out = graph.run(
         images=images,
