@@ -63,7 +63,7 @@ class Credits:
     def of(cls, picture: Image.Image) -> Credits:
         exif = picture.getexif()
         # Pillow reads these as Latin-1, whatever they are in, so this gives the bytes back.
-        tags = {int(tag): text.encode("latin-1") for tag in _EXIF_TAGS if _says_something(text := exif.get(tag))}
+        tags = {int(tag): exif[tag].encode("latin-1") for tag in _EXIF_TAGS if _says_something(exif.get(tag))}
         texts = {key: str(text) for key in _PNG_KEYWORDS if _says_something(text := picture.info.get(key))}
         others = {name: [texts[key]] for name, key in _FROM_PNG.items() if key in texts} | _iptc_credits(picture)
         if isinstance(from_windows := exif.get(ExifTags.Base.XPAuthor), bytes):

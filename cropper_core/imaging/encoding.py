@@ -120,7 +120,7 @@ class ChangedCopy:
         return int(np.clip(_PALETTE_GROWTH * entries, _LEAST_PALETTE, PALETTE_SIZE))
 
     def _options(self, first: Image.Image) -> dict[str, Any]:
-        options = _OPTIONS.get(self.kind, {}) | first.info
+        options = dict(_OPTIONS.get(self.kind, {}))
         if self.kind == "PNG" and first.mode in ("1", "P"):
             # Flat colour gains far more from the best packing than a photo does, and takes little time.
             options["compress_level"] = 9
