@@ -102,7 +102,7 @@ def test_cancel_stops_the_model_itself(tiny_qwen):
 
 def test_a_transformers_that_is_too_old_is_named(monkeypatch):
     monkeypatch.setattr("transformers.__version__", "4.50.3")
-    with pytest.raises(ModelError, match='pip install "transformers>=4.57"'):
+    with pytest.raises(ModelError, match=r'pip install "transformers>=4\.57"'):
         load_weights.__wrapped__(SMOL, torch.float32)
 
 
