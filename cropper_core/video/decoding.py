@@ -55,7 +55,8 @@ class Video:
 
     def timed(self, frames: Iterator[Any]) -> Iterator[tuple[Any, int, int]]:
         """Each of `frames` with its start and its duration."""
-        for (frame, start), (_, following) in pairwise(chain(self._started(frames), [(None, None)])):
+        after_last: tuple[Any, Any] = (None, None)
+        for (frame, start), (_, following) in pairwise(chain(self._started(frames), [after_last])):
             end = self._end(start, frame.duration) if following is None else following
             yield frame, start, end - start
 

@@ -35,7 +35,7 @@ def test_a_list_and_a_batch(graph, dull, same_edit):
 
 
 def test_a_good_picture_does_not_cancel_the_others_edits(graph, dull, street):
-    pictures = [dull, dull, street.resize(dull.size)]
+    pictures = [dull, dull.rotate(180), street.resize(dull.size)]
     batch = graph.load(*pictures)[0]
     images, steps, *_ = graph.add("CropperColorEnhance", image=batch, strength=1)
     again = graph.add("CropperColorEnhance", image=batch, strength=1, steps=steps)[0]
