@@ -40,7 +40,8 @@ def write(path, codec="libx264", pixels="yuv420p", pictures=(RAMPS,) * 30, slots
         for slot, picture in zip(slots, pictures, strict=True):
             layout = "rgba64le" if picture.shape[2] == 4 else "rgb48le"
             frame = av.VideoFrame.from_ndarray((picture * 65535).round().astype(np.uint16), layout)
-            frame = frame.reformat(format=pixels, dst_colorspace=tags.get("colorspace"))
+            frame.colorspace = tags.get("colorspace", frame.colorspace)
+            frame = frame.reformat(format=pixels)
             frame.pts, frame.time_base = slot, Fraction(1, 25)
             packets += video.encode(frame)
         for packet in [*packets, *video.encode()]:

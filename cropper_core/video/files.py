@@ -77,11 +77,9 @@ def _transcode(
 
         for frame, start, duration in video.timed(video.frames(sounds)):
             made = av.VideoFrame.from_ndarray(np.ascontiguousarray(cut(video.pixels(frame, layout))), layout)
-            made = made.reformat(
-                format=encoding.pixel_format,
-                dst_colorspace=encoding.tags["colorspace"],
-                dst_color_range=encoding.tags["color_range"],
-            )
+            # PyAV 17 takes the BT.2020 matrix from the frame, but not as an argument.
+            made.colorspace = encoding.tags["colorspace"]
+            made = made.reformat(format=encoding.pixel_format, dst_color_range=encoding.tags["color_range"])
             made.pts, made.time_base = start, video.stream.time_base
             durations[start] = duration
             write(made)
