@@ -42,6 +42,13 @@ def test_saved_pixels_are_the_box_and_sizes_are_exact(cropper, rider, tmp_path):
     assert Image.open("out/a_16x9.png").size == (16, 9)
 
 
+def test_a_ratio_never_resizes(cropper, rider):
+    rider.save("a.png")
+    assert cropper("a.png", "--ratio", "128x64", "--tightness", -1)[0] == 0
+    assert Image.open("cropped/a_128x64.png").size == (400, 200)
+    assert [crop(rider, ratio, engine="fast")[0].output_size for ratio in ("128x64", (128, 64))] == [None, None]
+
+
 def test_constraints_reach_the_crop(cropper, rider):
     rider.save("a.png")
     Image.fromarray(mask_of(rider.size, (20, 200, 50, 50))).save("keep.png")
@@ -81,7 +88,8 @@ def test_a_turned_photo_is_saved_upright_with_its_profile_and_without_its_place(
     assert box_iou(box, crop(upright, "3:2")[0].box) >= 0.9
     assert np.abs(np.array(saved, int) - np.array(upright.crop(box.edges))).mean() < 6
     assert saved.info["icc_profile"] == profile
-    assert not {ExifTags.IFD.GPSInfo, ExifTags.Base.Artist, ExifTags.Base.Orientation} & set(saved.getexif())
+    assert not {ExifTags.IFD.GPSInfo, ExifTags.Base.Orientation} & set(saved.getexif())
+    assert saved.getexif()[ExifTags.Base.Artist] == exif[ExifTags.Base.Artist]
 
 
 @pytest.mark.parametrize("suffix", ["gif", "webp", "png"])

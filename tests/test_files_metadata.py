@@ -10,7 +10,6 @@ import pytest
 import pyvips
 from file_formats import distance, need
 from PIL import ExifTags, Image, ImageCms, IptcImagePlugin
-from PIL.MpoImagePlugin import MpoImageFile
 
 from cropper_core import Box, Crop, InputError, bucket_folder, save_crop
 from cropper_core.images import encoded
@@ -122,6 +121,10 @@ def hdr_photo(tmp_path, street):
     return path
 
 
+def second_picture(path):
+    return Image.open(io.BytesIO(path.read_bytes()[path.read_bytes().rindex(b"\xff\xd8\xff") :]))
+
+
 def in_hdr(path):
     return np.log1p(by_vips(path).uhdr2scRGB().numpy().clip(0))
 
@@ -135,11 +138,9 @@ def test_a_gain_map_is_cut_with_its_picture(hdr_photo):
 
 def test_enhancing_leaves_a_gain_map_as_it_is(command, hdr_photo):
     assert command("enhance", hdr_photo, "--steps", "+brightness, +contrast")[0] == 0
-    before, after = (MpoImageFile(path) for path in (hdr_photo, "enhanced/hdr_enhanced.jpg"))
-    assert distance(before, after) > 2
-    before.seek(1)
-    after.seek(1)
-    assert distance(before, after) < 1
+    enhanced = hdr_photo.parent / "enhanced/hdr_enhanced.jpg"
+    assert distance(Image.open(hdr_photo), Image.open(enhanced)) > 2
+    assert distance(second_picture(hdr_photo), second_picture(enhanced)) < 1
 
 
 def test_apples_gain_map_turns_with_its_picture_and_keeps_only_its_headroom(tmp_path, street):
@@ -152,11 +153,10 @@ def test_apples_gain_map_turns_with_its_picture_and_keeps_only_its_headroom(tmp_
     both = encoded(street, "MPO", save_all=True, append_images=[gain], exif=exif)
     second = both.rindex(b"\xff\xd8\xff") + 2
     (source := tmp_path / "a.jpg").write_bytes(both[:second] + mark + both[second:])
-    saved = MpoImageFile(path := save_crop(source, CUT, source))
+    saved = Image.open(path := save_crop(source, CUT, source))
     note = saved.getexif().get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.MakerNote]
     assert note[struct.unpack_from(">I", note, 24)[0] :] == headroom and b"secret" not in path.read_bytes()
-    saved.seek(1)
-    assert distance(saved, gain.rotate(-90).crop([edge // 2 for edge in BOX.edges])) < 2
+    assert distance(second_picture(path), gain.rotate(-90).crop([edge // 2 for edge in BOX.edges])) < 2
 
 
 def heic_with(path, picture, gain, role):
@@ -173,8 +173,7 @@ def test_a_heics_gain_map_is_cut_with_its_picture(tmp_path, street, rider):
     gain = rider.convert("L").reduce(2)
     source = heic_with(tmp_path / "a.heic", street, gain, APPLE_ROLE)
     heic, jpeg = (save_crop(source, CUT, tmp_path / name) for name in ("b.heic", "b.jpg"))
-    saved, second = pillow_heif.open_heif(heic), MpoImageFile(jpeg)
-    second.seek(1)
+    saved, second = pillow_heif.open_heif(heic), second_picture(jpeg)
     [item] = saved.info["aux"][APPLE_ROLE]
     for made in (saved.get_aux_image(item).to_pillow(), second):
         assert distance(made, gain.crop([edge // 2 for edge in BOX.edges])) < 4

@@ -19,7 +19,7 @@ from ..files import save_changed
 from ..images import as_pixels
 from ..loading import Models
 from ..method.pictures import trace_records
-from ..parsing import parse_size, tag_of
+from ..parsing import is_free, parse_ratio, tag_of
 from ..pipeline import require_top
 from ..results import Crops
 from ..viewing import View
@@ -73,10 +73,13 @@ def _formats(options: Namespace) -> dict[str | None, Constraints]:
     settings = {name: getattr(options, name) for name in ("margin", "multiple_of", "tightness", "min_size")}
     settings |= {name: as_pixels(path) for name in ("mask", "avoid") if (path := getattr(options, name))}
     given = {name: value for name, value in settings.items() if value is not None}
-    return {
-        label: Constraints.parse(parse_size(label) if isinstance(label, ExactSize) else label, **given)
-        for label in options.formats or [None]
-    }
+    return {label: _constraints(label, given) for label in options.formats or [None]}
+
+
+def _constraints(label: Any, settings: dict[str, Any]) -> Constraints:
+    if isinstance(label, ExactSize):
+        return Constraints.parse(size=label, **settings)
+    return Constraints.parse(None if is_free(label) else parse_ratio(label), **settings)
 
 
 def _save(

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import re
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib import import_module
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement
 
 from PIL import ExifTags, Image, ImageOps
+from PIL.JpegImagePlugin import JpegImageFile
 from PIL.MpoImagePlugin import MpoImageFile
 
 from ..errors import InputError
@@ -34,6 +36,7 @@ _APPLE_XMP = (
 _APPLE_NOTE = b"Apple iOS\0\0\1MM"
 _APPLE_HEADROOM_TAGS = (33, 48)
 _SIGNED_RATIONAL = 10
+_ENTRIES_TAG = 0xB002
 _PRIMARY_PICTURE = 0x030000
 
 
@@ -58,13 +61,12 @@ class GainMap:
             if in_heic:
                 return cls(_heic_auxiliary(source, in_heic[0]), _apple_xmp(source), b"", _headroom_note(note))
         # Editors often drop the other pictures and leave their index.
-        with suppress(OSError, ValueError, SyntaxError, EOFError, struct.error), MpoImageFile(source) as pictures:
-            for number in range(1, pictures.n_frames):
-                pictures.seek(number)
-                xmp = xmp_of(pictures)
-                iso_metadata = next((data for _, data in pictures.applist if data.startswith(_ISO_MARK)), b"")
+        with suppress(OSError, ValueError, SyntaxError, KeyError, struct.error):
+            for extra in _extra_pictures(source):
+                xmp = xmp_of(extra)
+                iso_metadata = next((data for _, data in extra.applist if data.startswith(_ISO_MARK)), b"")
                 if iso_metadata or _ADOBE_MARK in xmp or _APPLE_MARK in xmp:
-                    return cls(_turned(pictures, orientation), xmp, iso_metadata, _headroom_note(note))
+                    return cls(_turned(extra, orientation), xmp, iso_metadata, _headroom_note(note))
         return None
 
     def fits_in(self, kind: str) -> bool:
@@ -111,6 +113,15 @@ def require_no_lost_gain_map(header: Image.Image, source: Path) -> None:
             f"{source} has an HDR gain map that can't be kept. Export it as a JPEG with the gain map, "
             "or give --8-bit (in Python, eight_bit=True) to save it without."
         )
+
+
+def _extra_pictures(source: Path) -> Iterator[JpegImageFile]:
+    """Each is opened as a file of its own, since older Pillows don't read a later picture's segments."""
+    content = source.read_bytes()
+    pictures = MpoImageFile(BytesIO(content))
+    origin = content.index(pictures.info["mp"])
+    for entry in (pictures.mpinfo or {})[_ENTRIES_TAG][1:]:
+        yield JpegImageFile(BytesIO(content[origin + entry["DataOffset"] :]))
 
 
 def _heic_auxiliary(source: Path, item: int) -> Image.Image:
@@ -161,6 +172,6 @@ def _index(main_bytes: int, gain_map_bytes: int, offset: int) -> bytes:
     header = b"MPF\0MM\0*" + struct.pack(">IH", 8, 3)
     version = struct.pack(">HHI4s", 0xB000, 7, 4, b"0100")
     count = struct.pack(">HHII", 0xB001, 4, 1, 2)
-    pointer = struct.pack(">HHII4x", 0xB002, 7, 32, 50)
+    pointer = struct.pack(">HHII4x", _ENTRIES_TAG, 7, 32, 50)
     entries = struct.pack(">III4xIII4x", _PRIMARY_PICTURE, main_bytes, 0, 0, gain_map_bytes, offset)
     return jpeg_segment(_APP2, header + version + count + pointer + entries)
