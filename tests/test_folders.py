@@ -2,6 +2,7 @@
 
 import errno
 import os
+import time
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -98,10 +99,20 @@ def no_links(*_):
     raise OSError(errno.EPERM, "Operation not permitted")
 
 
+def slowly(step):
+    """As on a network drive, which gives a rival time to take the name."""
+
+    def delayed(*arguments):
+        time.sleep(0.02)
+        return step(*arguments)
+
+    return delayed
+
+
 def save_many(folder, writer, links, together):
-    if not links:
-        os.link = no_links
-    for number in range(200):
+    os.link = slowly(os.link) if links else no_links
+    Path.replace = slowly(Path.replace)
+    for number in range(20):
         with draft_for(target := folder / f"{number}.txt") as draft:
             draft.write_text(f"{writer} {number}")
             together.wait(30)
@@ -117,4 +128,4 @@ def test_two_processes_that_save_one_name_both_keep_their_file(tmp_path, links):
         writer.start()
     for writer in writers:
         writer.join()
-    assert len(set(contents(tmp_path).values())) == len(contents(tmp_path)) == 400
+    assert len(set(contents(tmp_path).values())) == len(contents(tmp_path)) == 40
