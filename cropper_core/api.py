@@ -18,7 +18,7 @@ from .geometry import Box, frame, placed
 from .images import FilePath, ImageLike, upright
 from .loading import Device, Models, Scoring
 from .masks import MaskLike, decoded_mask
-from .parsing import RatioLike, SizeLike, is_free, parse_ratio
+from .parsing import RatioLike, SizeLike, plain_ratio
 from .pipeline import require_top
 from .results import Crop, Crops
 from .viewing import VIEW_SIDE, WHOLE, viewed
@@ -44,8 +44,7 @@ def crop(
     (see `Constraints`) and, for the engine "vlm", those in `METHOD_OPTIONS`, such as `vlm="gemini"`.
     `library`, a folder of examples, steers the engine towards their style.
     """
-    shape = None if ratio is None or is_free(ratio) else parse_ratio(ratio)
-    return crop_formats(image, [shape], mask=mask, top=top, engine=engine, device=device, **options)[0]
+    return crop_formats(image, [plain_ratio(ratio)], mask=mask, top=top, engine=engine, device=device, **options)[0]
 
 
 def crop_formats(

@@ -20,6 +20,7 @@ from .images import (
     has_alpha,
     laid_out_as,
     plain,
+    require_unit_range,
     resampled,
     size_of,
     under,
@@ -49,7 +50,7 @@ def apply_crop(image: ImageLike, crop: Crop) -> ImageLike:
             return picture
         # Palettes, key colours and a few other modes don't survive filtering.
         indexed = picture.mode in ("1", "P", "PA", "La", "I;16B") or "transparency" in picture.info
-        return (plain(picture) if indexed else picture).resize(size, Image.Resampling.LANCZOS)
+        return _resized_picture(plain(picture) if indexed else picture, size)
     pixels = as_pixels(image)
     cut = cut_out(pixels, crop)
     shared = cut.untyped_storage().data_ptr() == pixels.untyped_storage().data_ptr()
@@ -106,7 +107,15 @@ def _trimmed(box: Box, size: Size) -> Box:
     return Box.from_edges(placed(to_pixels(centres_of(np.array(box.edges)) - sides / 2), sides))
 
 
+def _resized_picture(picture: Image.Image, size: Size) -> Image.Image:
+    if picture.mode.startswith("I;16"):
+        # Older Pillows can filter this depth only in 32 bits.
+        return picture.convert("I").resize(size, Image.Resampling.LANCZOS).convert("I;16")
+    return picture.resize(size, Image.Resampling.LANCZOS)
+
+
 def _resized(pixels: torch.Tensor, size: Size) -> torch.Tensor:
+    require_unit_range(pixels)
     if not has_alpha(pixels):
         return resampled(pixels, size, "bicubic").clamp_(0, 1)
     # Weighting by opacity keeps whatever lies under clear pixels from bleeding into the edges.

@@ -63,7 +63,9 @@ def tag_of(label: str) -> str:
 
 def parse_ratio(ratio: RatioLike) -> float:
     """Width over height, from "16:9", "16/9", "36x24", "1.91:1", "1,5", a pair or a number."""
-    terms = _typed_terms(ratio) if isinstance(ratio, str) else ratio if _is_pair(ratio) else (ratio, 1)
+    terms: Sequence[Any] = ratio if _is_pair(ratio) else (ratio, 1)
+    if isinstance(ratio, str):
+        terms = _typed_terms(ratio)
     if not all(isinstance(term, Real) and not isinstance(term, bool) for term in terms):
         raise _no_ratio(ratio)
     width, height = map(float, terms)
@@ -121,6 +123,16 @@ def parse_least_size(size: int | SizeLike) -> Size:
 
 def is_free(value: object) -> bool:
     return value is None or (isinstance(value, str) and _tidy(value) == FREE)
+
+
+def plain_ratio(value: RatioLike | None) -> float | None:
+    """For where only a ratio is meant, so that 1200x630 is one too. None and "free" are none."""
+    return None if value is None or is_free(value) else parse_ratio(value)
+
+
+def in_pixels(size: SizeLike) -> str:
+    """A format that means this size, however small."""
+    return "{}x{}px".format(*parse_size(size))
 
 
 def parse_format(value: RatioLike | SizeLike | None) -> tuple[float | None, Size | None]:

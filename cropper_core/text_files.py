@@ -10,6 +10,10 @@ from .errors import InputError
 MAX_BYTES = 64 * 2**20
 
 
+class NotUnicode(InputError):
+    """A file in one of the older code pages, or no text at all."""
+
+
 def read_text(path: Path) -> str:
     """In Unicode. An older code page can't be told from the others, so such a file is refused."""
     try:
@@ -21,4 +25,4 @@ def read_text(path: Path) -> str:
     except OSError as error:
         raise InputError(f"Can't read {path}: {error.strerror}") from error
     except UnicodeError as error:
-        raise InputError(f"{path} isn't UTF-8 text. Save it as UTF-8; a spreadsheet calls that CSV UTF-8.") from error
+        raise NotUnicode(f"{path} isn't UTF-8 text. Save it as UTF-8; a spreadsheet calls that CSV UTF-8.") from error

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from server import PromptServer
 
 from ..cropper_core.concurrency import Item, Result, in_flight
-from ..cropper_core.errors import InputError, RequestError
+from ..cropper_core.errors import InputError, naming_image
 from ..cropper_core.library.folder import MANIFEST, STARTER
 from ..cropper_core.loading import Models
 from ..cropper_core.results import Usage
@@ -109,7 +109,7 @@ def run_each(
         show_wait(max((vlm.waiting for vlm in asked), default=""))
 
     def work_on(at: int) -> Result:
-        with _naming_picture(at, len(items)) if pictures else nullcontext():
+        with naming_image(at, len(items)) if pictures else nullcontext():
             return work(items[at])
 
     before, count = replies(), min((vlm.endpoint.in_flight for vlm in asked), default=0 if quick else 1)
@@ -127,17 +127,6 @@ def run_in_batches(work: Callable[[Sequence[Item]], NDArray[Any]], items: Sequen
     except InputError:
         # One at a time, the picture at fault is named.
         run_each(work, [[item] for item in items])
-        raise
-
-
-@contextmanager
-def _naming_picture(at: int, count: int) -> Iterator[None]:
-    """Only for errors that can be one picture's. A missing model or a refused key is no picture's fault."""
-    try:
-        yield
-    except (InputError, RequestError) as error:
-        if count > 1:
-            error.args = (f"Image {at + 1} of {count}: {error}",)
         raise
 
 

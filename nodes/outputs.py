@@ -14,6 +14,7 @@ from ..cropper_core.cutting import cut_out
 from ..cropper_core.errors import naming_image
 from ..cropper_core.masks import MaskLike
 from ..cropper_core.preview import preview_pixels
+from ..cropper_core.results import Usage
 from . import host, values
 from .sockets import CropsSocket
 from .sources import Source
@@ -50,9 +51,15 @@ def crop_outputs() -> list[io.Output]:
 
 
 def crop_values(
-    found: Sequence[values.ImageCrops], sources: Sequence[tuple[torch.Tensor, MaskLike | None]], node_id: str
+    found: Sequence[values.ImageCrops],
+    sources: Sequence[tuple[torch.Tensor, MaskLike | None]],
+    node_id: str,
+    earlier: Usage | None = None,
 ) -> list[Any]:
-    """Values for `crop_outputs`, from each entry's image and mask. The node shows a summary."""
+    """Values for `crop_outputs`, from each entry's image and mask. The node shows a summary.
+
+    `earlier` is the part of their cost that another node has reported.
+    """
     images, masks, previews, entries = [], [], [], []
     for index, (entry, (pixels, mask)) in enumerate(zip(found, sources, strict=True)):
         with naming_image(index, len(found)):
@@ -63,6 +70,6 @@ def crop_values(
         entries.append(replace(entry, source=Source(pixels, mask, tuple(entry.crops))))
     count_lost_round(node_id, any(turn.proposal.failure for entry in found for turn in entry.crops.trace))
     every, notes = [crop for entry in found for crop in entry.crops], values.describe_notes(found)
-    host.report(values.summarise(every), notes, node_id, values.usage_of(found))
+    host.report(values.summarise(every), notes, node_id, values.usage_of(found) - (earlier or Usage()))
     boxes, scores = [crop.box._asdict() for crop in every], [crop.score for crop in every]
     return [images, masks, boxes, scores, previews, tuple(entries), notes]

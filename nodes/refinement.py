@@ -143,7 +143,12 @@ class RefineLoop(RetriesLostRounds, io.ComfyNode):
         found = host.run_each(refine, jobs, [origin.vlm for origin in origins], calls=max(*rounds, 1))
         queries = [job[0].origin.prompt.query for job in jobs]
         return io.NodeOutput(
-            *crop_values(found, [(query.pixels, query.constraints.keep) for query in queries], cls.hidden.unique_id),
+            *crop_values(
+                found,
+                [(query.pixels, query.constraints.keep) for query in queries],
+                cls.hidden.unique_id,
+                values.usage_of([job[0] for job in jobs]),
+            ),
             [
                 values.as_image(rounds_strip(query, entry.crops.trace), query.pixels.device)
                 for query, entry in zip(queries, found, strict=True)

@@ -394,13 +394,12 @@ def test_settings_under_no_name_are_named_and_spoil_nothing(home, caplog):
         find_endpoint("mine")
 
 
-def test_the_endpoints_file_in_windows_encodings_is_read_or_named(home):
+def test_the_endpoints_file_in_windows_encodings_is_read(home):
     text = "[café]\r\nurl = http://127.0.0.1:9\r\n"
     (home / "endpoints.ini").write_bytes(text.encode("utf-16"))
     assert find_endpoint("café").url == "http://127.0.0.1:9"
     (home / "endpoints.ini").write_bytes(text.encode("cp1252"))
-    with pytest.raises(VLMError, match=r"endpoints\.ini.*UTF-8"):
-        find_endpoint("ollama")
+    assert find_endpoint("café").url == "http://127.0.0.1:9"
 
 
 @pytest.mark.parametrize(

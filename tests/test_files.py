@@ -237,7 +237,12 @@ def test_dark_pictures_from_0_to_255_are_refused_too(picture):
         "a few stars": torch.zeros(900, 900, 3).index_put((torch.tensor(5), torch.tensor(5)), torch.tensor(255.0)),
         "whole numbers": np.full((900, 900, 3), 800, np.int32),
     }[picture]
-    for work in (lambda: crop(pixels, engine="fast"), lambda: enhance(pixels, steps="+contrast")):
+    resizing = crop(torch.zeros(900, 900, 3), size=(300, 300), tightness=-1, engine="fast")[0]
+    for work in (
+        lambda: crop(pixels, engine="fast"),
+        lambda: enhance(pixels, steps="+contrast"),
+        lambda: apply_crop(pixels, resizing),
+    ):
         with pytest.raises(InputError, match="give floats from 0 to 1"):
             work()
 

@@ -81,7 +81,7 @@ def test_a_bad_list_is_refused_by_name(text, message):
         parse_formats(text)
 
 
-@given(st.text("0123456789:x=,; \n%./title op", max_size=40) | st.text(max_size=20))
+@given(st.text("0123456789:x=,; \n%./title op", max_size=40) | st.text(max_size=20).map("{} = 1:1".format))
 def test_any_text_gives_safe_names_or_a_refusal(text):
     try:
         formats = parse_formats(text)

@@ -95,7 +95,9 @@ def test_any_two_numbers_divide(width, height, separator):
     assert parse_ratio(f"{width}{separator}{height}") == width / height
 
 
-@given(st.text() | st.text("0123456789:/x×., e-²٣", max_size=12))
+@given(
+    st.text() | st.text("0123456789:/x×., e-²٣", max_size=12) | st.from_regex(r"\d{1,5}[:x/]\d{1,5}", fullmatch=True)
+)
 def test_any_text_gives_a_usable_format_or_an_input_error(text):
     try:
         ratio, size = parse_format(text)

@@ -19,7 +19,7 @@ from ..files import save_changed
 from ..images import as_pixels
 from ..loading import Models
 from ..method.pictures import trace_records
-from ..parsing import is_free, parse_ratio, tag_of
+from ..parsing import plain_ratio, tag_of
 from ..pipeline import require_top
 from ..results import Crops
 from ..viewing import View
@@ -79,7 +79,7 @@ def _formats(options: Namespace) -> dict[str | None, Constraints]:
 def _constraints(label: Any, settings: dict[str, Any]) -> Constraints:
     if isinstance(label, ExactSize):
         return Constraints.parse(size=label, **settings)
-    return Constraints.parse(None if is_free(label) else parse_ratio(label), **settings)
+    return Constraints.parse(plain_ratio(label), **settings)
 
 
 def _save(

@@ -28,7 +28,7 @@ from ..space import crop_space
 from ..storage import home
 from ..versions import OLDEST, require_recent
 from ..vlm.client import VLM, chosen_endpoint
-from ..vlm.endpoints import BUILT_IN, Endpoint, endpoints, endpoints_file
+from ..vlm.endpoints import BUILT_IN, Endpoints, endpoints, endpoints_file
 
 _PACKAGES = ("torch", "numpy", "pillow", "open_clip_torch", "openai", "google-genai", "requests")
 _OPTIONAL = {"transformers": "the in-process VLM", "faiss-cpu": "a faster search of large libraries, on Linux"}
@@ -49,8 +49,10 @@ def run(options: Namespace) -> int:
 
     def each_endpoint() -> str:
         known = endpoints()
-        for endpoint in known.values():
-            check(f"endpoint {endpoint.name}", partial(_endpoint, endpoint))
+        for name in known:
+            check(f"endpoint {name}", partial(_endpoint, known, name))
+        if known.stray:
+            raise VLMError(known.stray)
         return f"{endpoints_file()}" + " (there is none; the built-in endpoints need none)" * (
             not endpoints_file().exists()
         )
@@ -98,7 +100,8 @@ def _library(folder: str | None) -> str:
     return f"{len(library)} examples in {library.folder}, all readable"
 
 
-def _endpoint(endpoint: Endpoint) -> str:
+def _endpoint(known: Endpoints, name: str) -> str:
+    endpoint = known[name]
     try:
         key = "a key is set" if endpoint.key() else "no key"
     except VLMError as error:

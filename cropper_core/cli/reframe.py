@@ -14,7 +14,7 @@ from ..files import find_images
 from ..geometry import Box
 from ..loading import Models
 from ..masks import MaskLike, decoded_mask
-from ..parsing import parse_size, tag_of
+from ..parsing import in_pixels, tag_of
 from ..video.files import CONTAINERS, read_frames, save_reframed
 from ..video.reframing import Reframer, clip_constraints
 from .batch import Batch, out_folder
@@ -22,9 +22,9 @@ from .batch import Batch, out_folder
 
 def run(options: Namespace) -> int:
     label = options.size or options.ratio
-    constraints = clip_constraints(parse_size(label) if options.size else label)
+    constraints = clip_constraints(in_pixels(label) if options.size else label)
     out = out_folder(options, "reframed")
-    batch = Batch(options.paths, [out], CONTAINERS)
+    batch = Batch(options.paths, [out], CONTAINERS, tags=[tag_of(label)])
     engine = keyless_engine(options.engine, Models.on(options.device), options.library)
     reframer, masks = Reframer(engine, constraints, options.one_box, options.zoom), _masks(options.mask)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,7 @@ def read_frames(path: FilePath) -> Iterator[ImageLike]:
 
 def save_reframed(source: Path, boxes: Sequence[Box], size: Size | None, target: Path) -> Path:
     """Saves each frame's box at `target` or the first free name like it, with the sound and the timing as they were."""
-    waiting = iter(boxes)
+    waiting = cycle(boxes)
 
     def cut(frame: Any) -> Any:
         own = frame.shape[1::-1] if isinstance(frame, np.ndarray) else frame.size

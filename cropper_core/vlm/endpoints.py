@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 from ..errors import InputError, VLMError
 from ..storage import home
-from ..text_files import read_text
+from ..text_files import NotUnicode, read_text
 from .sections import BEFORE_ANY_NAME, Section, sections_in
 
 
@@ -156,10 +156,18 @@ def endpoints() -> Endpoints:
     """The built-in endpoints and the user's own."""
     path = endpoints_file()
     try:
-        return Endpoints(sections_in(read_text(path), BUILT_IN) if os.path.exists(path) else {})
+        return Endpoints(sections_in(_stored_text(path), BUILT_IN) if os.path.exists(path) else {})
     except InputError as error:
         # The file may point a built-in name elsewhere, so not even those can be used without it.
         raise VLMError(str(error)) from None
+
+
+def _stored_text(path: Path) -> str:
+    try:
+        return read_text(path)
+    except NotUnicode:
+        # The file's format allows this one code page too.
+        return path.read_text("cp1252", errors="replace")
 
 
 def find_endpoint(name: str) -> Endpoint:

@@ -133,7 +133,7 @@ def test_a_batch_with_the_laion_scorer_and_a_late_failure(laion, graph, server, 
     server.script = [lambda call: boxes(WHOLE) if len(call.images) == 11 else Raw(400)]
     out = graph.run(**staged(graph, [street, rider], vlm={"endpoint": "gemini"}, scorer="laion"))
     assert all(map(same_pixels, out["images"], [street, rider])) and all(4 < float(x) < 9 for x in out["scores"])
-    assert "Image 2: Round 1 failed" in out["notes"][0]
+    assert len(out["images"]) == len(out["scores"]) == 2 and "Image 2: Round 1 failed" in out["notes"][0]
 
 
 def test_queueing_again_retries_only_the_round_that_failed(comfy, graph, server, street):
