@@ -16,10 +16,10 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from cropper_core import Box, crop, crop_formats
+from cropper_core.constraints.parsing import parse_ratio
 from cropper_core.evaluation.cases import HEAD_RATIOS
 from cropper_core.evaluation.metrics import cuts_head, max_overlap
 from cropper_core.geometry import Edges, areas_of, edges_of, frame, iou, largest_sides, overlap, placed, sides_of
-from cropper_core.parsing import parse_ratio
 from models.ranker.titles import fonts_in, with_titles
 
 from .pictures import Pictures, parser_for, read, show

@@ -9,7 +9,6 @@ import io
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
@@ -20,18 +19,14 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from cropper_core import Box, InputError, bucket_folder, crop, reframe
-from cropper_core.bucketing.buckets import Buckets
-from cropper_core.bucketing.manifest import Record
-from cropper_core.bucketing.step import Step
-from cropper_core.concurrency import THREADS, in_flight
-from cropper_core.engines import keyless_engine
 from cropper_core.evaluation.metrics import cuts_head
 from cropper_core.geometry import Edges, centres_of, frame, iou, largest_sides, sides_of
-from cropper_core.images import as_pixels, encoded
+from cropper_core.imaging.pixels import as_pixels
+from cropper_core.imaging.reading import encoded
 from cropper_core.library.matching import find_crop
 from cropper_core.library.own import own_entry
 from cropper_core.library.writing import add_examples
-from cropper_core.loading import Models
+from cropper_core.support.models import Models
 
 from .pictures import Pictures, parser_for, read, show
 
@@ -79,7 +74,7 @@ def video(pictures: Pictures, engines: Sequence[str]) -> None:
     show("Frames a second at 1080p", rates, 0)
 
 
-def training_set(pictures: Pictures, engines: Sequence[str], count: int = 2000, sample: int = 100) -> None:
+def training_set(pictures: Pictures, engines: Sequence[str], count: int = 2000) -> None:
     with TemporaryDirectory() as name:
         source, paths = Path(name, "in"), list(pictures.samples)[::8]
         source.mkdir()
@@ -87,28 +82,9 @@ def training_set(pictures: Pictures, engines: Sequence[str], count: int = 2000, 
         for number in range(count):
             (source / f"{number}.jpg").write_bytes(files[number % len(files)])
         for engine in engines:
-            step = Step(source, Path(name, f"{engine}-stages"), Buckets.named("sdxl", None, None, False))
-            loaded, items = (
-                keyless_engine(engine, Models.on()),
-                list[Any](Record(f"{n}.jpg", "") for n in range(sample)),
-            )
-            stages: dict[str, Any] = {
-                "decoding": step.decode,
-                "the model": partial(step.choose, loaded),
-                "saving": step.save,
-            }
-            rates = {}
-            for stage, work in stages.items():
-                start = perf_counter()
-                items = list(in_flight(work, items, 0 if stage == "the model" else THREADS))
-                rates[stage] = sample / (perf_counter() - start)
             start = perf_counter()
             bucket_folder(source, Path(name, engine), engine=engine)
-            rate = count / (perf_counter() - start)
-            alone = ", ".join(f"{stage} {value:.1f}" for stage, value in rates.items())
-            print(
-                f"| {engine}: {rate:.1f} photos a second, {rate / min(rates.values()):.0%} of the slowest | {alone} |"
-            )
+            print(f"| {engine}: {count / (perf_counter() - start):.1f} photos a second |")
 
 
 def styles(pictures: Pictures) -> Iterator[tuple[str, dict[Path, Edges], Callable[[Edges], Edges]]]:

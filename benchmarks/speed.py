@@ -17,8 +17,8 @@ import smartcrop
 from PIL import Image
 
 from cropper_core import crop, crop_formats
+from cropper_core.constraints.parsing import parse_ratio
 from cropper_core.geometry import largest_sides
-from cropper_core.parsing import parse_ratio
 
 FORMATS = ("1:1", "4:5", "9:16", "16:9")
 LONG_SIDE = 1024

@@ -17,10 +17,10 @@ import torch
 from PIL import Image
 
 from cropper_core import crop
-from cropper_core.encoders import CLIP_WEIGHTS, DEFAULT_ENCODER
 from cropper_core.evaluation.datasets import read_heads
 from cropper_core.evaluation.metrics import HEAD_SHARE
 from cropper_core.geometry import Edges, areas_of, centres_of, frame, overlap, placed, sides_of
+from cropper_core.scorers.encoders import CLIP_WEIGHTS, DEFAULT_ENCODER
 
 from .pictures import parser_for, read, show
 

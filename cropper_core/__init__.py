@@ -19,14 +19,14 @@ from .errors import (
 
 if TYPE_CHECKING:
     from .api import crop, crop_formats, save_crop, score
-    from .bucketing.folder import bucket_folder
-    from .cutting import apply_crop
-    from .enhancing import Enhanced, enhance
-    from .formats.fitting import format_set
     from .geometry import Box
+    from .jobs.cutting import apply_crop
+    from .jobs.enhancing import Enhanced, enhance
+    from .jobs.formats.fitting import format_set
+    from .jobs.training_sets.folder import bucket_folder
+    from .jobs.video.reframing import reframe
     from .library.own import add_boxes, add_pairs, remember
     from .results import Crop, Crops
-    from .video.reframing import reframe
 
 __version__ = "0.4.0"
 
@@ -63,16 +63,16 @@ _HOMES = {
     "Box": "geometry",
     "Crop": "results",
     "Crops": "results",
-    "apply_crop": "cutting",
+    "apply_crop": "jobs.cutting",
     "crop": "api",
     "crop_formats": "api",
-    "Enhanced": "enhancing",
-    "enhance": "enhancing",
+    "Enhanced": "jobs.enhancing",
+    "enhance": "jobs.enhancing",
     "score": "api",
     "save_crop": "api",
-    "format_set": "formats.fitting",
-    "bucket_folder": "bucketing.folder",
-    "reframe": "video.reframing",
+    "format_set": "jobs.formats.fitting",
+    "bucket_folder": "jobs.training_sets.folder",
+    "reframe": "jobs.video.reframing",
     "add_boxes": "library.own",
     "add_pairs": "library.own",
     "remember": "library.own",

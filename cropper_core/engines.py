@@ -1,196 +1,156 @@
-"""An engine is a scorer with a proposer. It looks at an image once, then crops it any number of ways."""
+"""An engine is a scorer with a proposer. It analyses an image once, then crops it any number of ways."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, Protocol
+from functools import cached_property
+from typing import TypeVar
 
-from .constraints import Constraints, require_choice, require_range
-from .errors import InputError
-from .images import FilePath
-from .library.folder import Library, open_library
-from .loading import Models
-from .method.prompts import Prompt
-from .method.proposers import refiner
-from .method.retrieval import Query, retrieve
-from .method.settings import PRESETS, Method
-from .pipeline import search, search_formats
-from .proposers import Proposer
-from .proposers.dense import dense_search
+import numpy as np
+from numpy.typing import NDArray
+from typing_extensions import Unpack
+
+from .constraints.value import Constraints
+from .errors import CropperError, InputError
+from .imaging.views import WHOLE, View, Viewable, viewed
+from .library.folder import open_library
+from .library.taste import Taste, taste_of
+from .method.method import Method
+from .method.options import EngineKeywords
+from .method.retrieval import Query
 from .results import Crops
-from .scorers import Look, Proposes, Scorer
-from .scorers.fang.scorer import Fang
-from .scorers.ranker import Ranker, RankerLook
-from .taste import Taste, taste_of
-from .viewing import VIEW_SIDE, WHOLE, Viewable, viewed
-from .vlm.client import MAX_SEED, VLM, chosen_endpoint
+from .scorers import Scoring
+from .scorers.ranker.scorer import load_ranker
+from .search.loop import search, search_formats
+from .search.options import KEYLESS_ENGINES, VLM_ENGINE, EngineOptions
+from .search.protocols import Analysis, Scorer
+from .support.models import Models
+from .vlm.client import VLM
 from .vlm.endpoints import endpoints
+from .vlm.options import NO_VLM
 
-KEYLESS_ENGINES = ("best", "fast", "fang")
-ENGINES = (*KEYLESS_ENGINES, "vlm")
-NO_VLM = "none"
-METHOD_OPTIONS = (
-    *("vlm", "vlm_url", "vlm_model", "temperature", "seed", "library", "preset", "instruction"),
-    *("examples", "retrieval", "candidates", "rounds", "patience", "scorer", "laion_weight"),
-)
+Tag = TypeVar("Tag")
 
-Cropper = Callable[[Sequence[Constraints], int], list[Crops]]
-"""From formats and the number of crops wanted, to a result per format."""
+# A batch ends early once its decoded pictures hold this many pixels, which bounds the memory.
+_BATCH_PIXELS = 50_000_000
 
 
-class Engine(Protocol):
-    @property
-    def scorer(self) -> Scorer: ...
+@dataclass(frozen=True, eq=False)
+class Engine:
+    scorer: Scorer
+    taste: Taste | None = None
+    method: Method | None = None
+    """Proposes the crops, in place of the scorer's own search."""
 
     @property
-    def vlm(self) -> VLM | None: ...
+    def vlm(self) -> VLM | None:
+        return self.method.vlm if self.method else None
 
     @property
     def in_flight(self) -> int:
-        """How many images are worth working on at once, on other threads."""
+        """How many images are worth cropping at once, on other threads."""
+        return self.method.in_flight if self.method else 0
 
     @property
     def view_side(self) -> int:
         """How far `viewed` may reduce a picture for this engine."""
+        return WHOLE if self.method else self.scorer.view_side
 
-    @property
-    def at_once(self) -> int:
-        """How many images are worth giving to `open_all`."""
+    def analyse(self, image: Viewable) -> AnalysedImage:
+        return self._analysed([image])[0]
 
-    def open(self, image: Viewable) -> Cropper: ...
+    def analyse_each(
+        self, images: Iterable[tuple[Tag, Viewable | CropperError]]
+    ) -> Iterator[tuple[Tag, AnalysedImage | CropperError]]:
+        """As `analyse` for any number, in order and in batches. An image's own error takes its place in the results."""
+        batch: list[tuple[Tag, Viewable | CropperError]] = []
+        held = 0
+        for tag, image in images:
+            batch.append((tag, image))
+            held += image.pixels_held if isinstance(image, View) else 0
+            if len(batch) >= self.scorer.batch_size or held >= _BATCH_PIXELS:
+                yield from self._with_errors(batch)
+                batch, held = [], 0
+        yield from self._with_errors(batch)
 
-    def open_all(self, images: Sequence[Viewable]) -> list[Cropper]: ...
+    def _with_errors(
+        self, batch: Sequence[tuple[Tag, Viewable | CropperError]]
+    ) -> list[tuple[Tag, AnalysedImage | CropperError]]:
+        try:
+            analysed = iter(self._analysed([image for _, image in batch if not isinstance(image, CropperError)]))
+        except InputError as error:
+            if len(batch) == 1:
+                return [(batch[0][0], error)]
+            # One at a time, the fault is pinned on its own image.
+            return [outcome for entry in batch for outcome in self._with_errors([entry])]
+        return [(tag, image if isinstance(image, CropperError) else next(analysed)) for tag, image in batch]
 
-
-@dataclass(frozen=True)
-class KeylessEngine:
-    scorer: Scorer
-    taste: Taste | None = None
-    in_flight: int = 0
-    view_side: int = VIEW_SIDE
-    vlm: None = None
-
-    def open(self, image: Viewable) -> Cropper:
-        return partial(self.search, self.look(image))
-
-    @property
-    def at_once(self) -> int:
-        return self.scorer.at_once if isinstance(self.scorer, Ranker) else 1
-
-    def open_all(self, images: Sequence[Viewable]) -> list[Cropper]:
-        if not isinstance(self.scorer, Ranker):
-            return list(map(self.open, images))
-        looks = self.scorer.looks([(view.pixels, view.size) for view in map(viewed, images)])
-        return [partial(self.search, look) for look in looks]
-
-    def look(self, image: Viewable) -> Look:
-        view = viewed(image)
-        return self.scorer.look(view.pixels, view.size)
-
-    def steered(self, look: Look, constraints: Constraints) -> Look:
-        return self.taste.steer(look, constraints.ratio) if self.taste and isinstance(look, RankerLook) else look
-
-    def search(self, look: Look, formats: Sequence[Constraints], top: int = 1) -> list[Crops]:
-        if self.taste is None:
-            return search_formats(look, formats, top, proposer_for(look))
-        looks = (self.steered(look, constraints) for constraints in formats)
-        return [search(own, wanted, top, proposer_for(own)) for own, wanted in zip(looks, formats, strict=True)]
+    def _analysed(self, images: Sequence[Viewable]) -> list[AnalysedImage]:
+        views = [viewed(image, self.view_side) for image in images]
+        analyses = self.scorer.analyse(views)
+        return [AnalysedImage(self, view, analysis) for view, analysis in zip(views, analyses, strict=True)]
 
 
-def proposer_for(look: Look) -> Proposer:
-    return look.propose if isinstance(look, Proposes) else dense_search
+@dataclass(frozen=True, eq=False)
+class AnalysedImage:
+    engine: Engine
+    view: View
+    analysis: Analysis
+
+    def crop(self, formats: Sequence[Constraints], top: int = 1) -> list[Crops]:
+        """Up to `top` distinct crops for each format."""
+        if not (self.engine.taste or self.engine.method):
+            return search_formats(self.analysis, formats, top)
+        return [self._crop_alone(constraints, top) for constraints in formats]
+
+    def steered(self, constraints: Constraints) -> Analysis:
+        """The analysis, with the user's taste in its scores."""
+        taste = self.engine.taste
+        return taste.steer(self._taste_analysis, constraints.ratio, self.analysis) if taste else self.analysis
+
+    def _crop_alone(self, constraints: Constraints, top: int) -> Crops:
+        method = self.engine.method
+        proposer = method.proposer(Query.of(self.view.pixels, constraints), self._embedding) if method else None
+        return search(self.steered(constraints), constraints, top, proposer)
+
+    @cached_property
+    def _embedding(self) -> NDArray[np.float32] | None:
+        return self.engine.method.embed(self.view.pixels) if self.engine.method else None
+
+    @cached_property
+    def _taste_analysis(self) -> Analysis:
+        """By the scorer that studied the examples."""
+        taste = self.engine.taste
+        return (
+            taste.scorer.analyse([self.view])[0] if taste and taste.scorer is not self.engine.scorer else self.analysis
+        )
 
 
-class PaperEngine:
-    view_side, at_once = WHOLE, 1
-
-    def __init__(self, models: Models, vlm: VLM | None, library: Library, method: Method, seed: int = 0) -> None:
-        """`seed` is for random retrieval."""
-        self.models, self.vlm, self.library, self.method, self.seed = models, vlm, library, method, seed
-        self.in_flight = vlm.endpoint.in_flight if vlm else 1
-        self.scorer = models.scorer(method.scoring)
-        self._encoder = models.encoder(library.encoder) if method.examples else None
-        # Left to its own taste, a scorer would pick the proposal that is least like the user's examples.
-        self._ranker = None
-        if library.own_rows:
-            self._ranker = self.scorer if isinstance(self.scorer, Ranker) else models.ranker()
-        self._taste = taste_of(library, self._ranker) if self._ranker else None
-
-    def open_all(self, images: Sequence[Viewable]) -> list[Cropper]:
-        return list(map(self.open, images))
-
-    def open(self, image: Viewable) -> Cropper:
-        pixels = viewed(image, WHOLE).pixels
-        look, method = self.scorer.look(pixels), self.method
-        seen = look if isinstance(look, RankerLook) else self._ranker.look(pixels) if self._ranker else None
-        embedding = self._encoder.embed([pixels])[0] if self._encoder else None
-
-        def crop(constraints: Constraints, top: int) -> Crops:
-            query = Query.of(pixels, constraints)
-            examples = (
-                ()
-                if embedding is None
-                else retrieve(
-                    self.library, embedding, query, method.examples, method.retrieval, self.seed, method.unseen
-                )
-            )
-            proposer = refiner(Prompt(query, examples, method.wording), self.vlm, method.schedule, method.first_wins)
-            steered = self._taste.steer(seen, constraints.ratio, look) if self._taste and seen else look
-            return search(steered, constraints, top, proposer)
-
-        return lambda formats, top: [crop(constraints, top) for constraints in formats]
+def load_engine(
+    engine: str = EngineOptions.engine, models: Models | None = None, **options: Unpack[EngineKeywords]
+) -> Engine:
+    """The one way to get an engine. Naming a VLM chooses the method. A host gives its own `models`."""
+    chosen = EngineOptions.of({"engine": engine, **options})
+    models = models or Models.on(chosen.device)
+    if method := Method.load(models, options):
+        if engine not in (EngineOptions.engine, VLM_ENGINE):
+            raise InputError(f"The engine {engine} uses no VLM. Leave out the VLM, or set engine to best.")
+        return method_engine(method, Scoring.of(options))
+    if engine == VLM_ENGINE:
+        raise InputError(f"Choose a VLM with vlm, from {', '.join(endpoints())} and {NO_VLM}, or give its URL.")
+    scorer = Scoring(KEYLESS_ENGINES[engine]).load(models)
+    if chosen.library is None:
+        return Engine(scorer)
+    if not scorer.detects:
+        raise InputError(f"The engine {engine} can't follow a library. Choose best or fast.")
+    return Engine(scorer, taste_of(open_library(chosen.library), scorer))
 
 
-def keyless_engine(name: str, models: Models, library: Library | FilePath | None = None) -> KeylessEngine:
-    """`library` steers it towards the crops in there."""
-    require_choice("engine", name, KEYLESS_ENGINES)
-    if name == "fang":
-        if library is not None:
-            raise InputError("The engine fang can't follow a library. Choose best or fast.")
-        return KeylessEngine(Fang())
-    if library is None:
-        return KeylessEngine(models.ranker(name))
-    opened, ranker = library if isinstance(library, Library) else open_library(library), models.ranker(name)
-    return KeylessEngine(ranker, taste_of(opened, ranker))
-
-
-def load_engine(name: str, models: Models, library: FilePath | None = None, **options: Any) -> Engine:
-    """`options` are those in `METHOD_OPTIONS`. Naming a VLM chooses its engine in place of the default."""
-    require_choice("engine", name, ENGINES)
-    given = given_options(options, need_vlm=name == "vlm")
-    if not given:
-        return keyless_engine(name, models, library)
-    if name in ("fast", "fang"):
-        raise InputError(f"The engine {name} uses no VLM. Choose one or the other.")
-    return PaperEngine(models, *method_parts(models, library=library, **given), given.get("seed", 0))
-
-
-def given_options(options: dict[str, Any], need_vlm: bool = False) -> dict[str, Any]:
-    """Those that aren't None. They are the method's, so they come with a VLM."""
-    given = {option: value for option, value in options.items() if value is not None}
-    if not given.keys() & {"vlm", "vlm_url"}:
-        if need_vlm:
-            raise InputError(f"Choose a VLM with vlm, from {', '.join(endpoints())} and {NO_VLM}, or give its URL.")
-        if given:
-            raise InputError(f"{', '.join(given)} can be used only with a VLM. Name one with vlm, or give its URL.")
-    return given
-
-
-def method_parts(
-    models: Models,
-    vlm: str | None = None,
-    vlm_url: str | None = None,
-    vlm_model: str | None = None,
-    temperature: float | None = None,
-    seed: int = 0,
-    library: FilePath | None = None,
-    preset: str = "default",
-    **settings: Any,
-) -> tuple[VLM | None, Library, Method]:
-    require_choice("preset", preset, PRESETS)
-    require_range("seed", seed, 0, MAX_SEED, whole=True)
-    method = PRESETS[preset].with_settings(**settings)
-    model = None if vlm == NO_VLM else VLM(chosen_endpoint(vlm, vlm_url, vlm_model), models.device, temperature, seed)
-    return model, open_library(library), method
+def method_engine(method: Method, scoring: Scoring) -> Engine:
+    """Left to its own taste, a scorer would pick the proposal that is least like the user's examples."""
+    scorer = scoring.load(method.models)
+    if not method.library.own_rows:
+        return Engine(scorer, method=method)
+    studying = scorer if scorer.detects else load_ranker(method.models)
+    return Engine(scorer, taste_of(method.library, studying), method)

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .geometry import Box, Edges, Size, first_distinct
+from .geometry import Box, Edges, Size
+
+Candidates = NDArray[Any]
+"""A row for each: a box's edges in pixels, or a colour edit's steps."""
 
 
 @dataclass(frozen=True)
@@ -55,16 +59,16 @@ class Usage:
 
 @dataclass(frozen=True, eq=False)
 class Proposal:
-    """Candidates in pixels, and how they came about."""
+    """Candidates, and how they came about."""
 
-    boxes: Edges
+    candidates: Candidates
     ranked: bool = False
     """If so, the proposer's order chooses the crop, and scores are only advice."""
     reply: str | None = None
     """The VLM's words, if one was asked."""
     usage: Usage = field(default_factory=Usage)
     failure: str = ""
-    """Why there are no boxes. The search ends here, and keeps its earlier rounds."""
+    """Why there are no candidates. The search ends here, and keeps its earlier rounds."""
     note: str = ""
     """A compromise that the proposer made."""
 
@@ -74,14 +78,19 @@ class Round:
     """One turn of the loop."""
 
     proposal: Proposal
-    boxes: Edges
-    """What the constraints made of the proposed boxes, less repeats."""
+    candidates: Candidates
+    """What the constraints made of those proposed, less repeats."""
     scores: NDArray[np.float32]
     seconds: float
 
     @property
     def proposed(self) -> Edges:
-        return self.proposal.boxes
+        return self.proposal.candidates
+
+    @property
+    def boxes(self) -> Edges:
+        """A crop search's candidates."""
+        return self.candidates
 
 
 class Crops(list[Crop]):
@@ -96,22 +105,29 @@ class Crops(list[Crop]):
         return sum((turn.proposal.usage for turn in self.trace), Usage())
 
 
-def pool(rounds: Sequence[Round]) -> tuple[Edges, NDArray[np.float32]]:
-    """All the boxes of `rounds`, and their scores."""
-    return np.concatenate([turn.boxes for turn in rounds]), np.concatenate([turn.scores for turn in rounds])
+def pool(rounds: Sequence[Round]) -> tuple[Candidates, NDArray[np.float32]]:
+    """All the candidates of `rounds`, and their scores."""
+    return np.concatenate([turn.candidates for turn in rounds]), np.concatenate([turn.scores for turn in rounds])
 
 
-def standings(rounds: Sequence[Round]) -> tuple[Edges, NDArray[np.float32]]:
+def ranking(rounds: Sequence[Round]) -> tuple[Candidates, NDArray[np.float32]]:
     """As `pool`, best first: by score or, where the proposer ranks, by its latest word."""
     if rounds[0].proposal.ranked:
         return pool(rounds[::-1])
-    boxes, scores = pool(rounds)
+    candidates, scores = pool(rounds)
     order = np.argsort(-scores, kind="stable")
-    return boxes[order], scores[order]
+    return candidates[order], scores[order]
 
 
-def leaders(rounds: Sequence[Round], count: int) -> tuple[Edges, NDArray[np.float32]]:
-    """The first `count` of `standings`, less repeats."""
-    boxes, scores = standings(rounds)
-    first = first_distinct(boxes, count)
-    return boxes[first], scores[first]
+def top_candidates(rounds: Sequence[Round], count: int) -> tuple[Candidates, NDArray[np.float32]]:
+    """The first `count` of `ranking`, less repeats."""
+    candidates, scores = ranking(rounds)
+    first = np.sort(np.unique(candidates, axis=0, return_index=True)[1])[:count]
+    return candidates[first], scores[first]
+
+
+def unique_rows(candidates: Candidates) -> Candidates:
+    """Keeps the proposer's order, which settles ties, and is several times faster than np.unique on rows."""
+    width = candidates.shape[1]
+    rows = np.ascontiguousarray(candidates).view(f"V{width * candidates.itemsize}").ravel().tolist()
+    return np.frombuffer(bytearray().join(dict.fromkeys(rows)), candidates.dtype).reshape(-1, width)

@@ -4,9 +4,13 @@ import os
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from cropper_core import Box
+from cropper_core.engines import AnalysedImage, Engine
+from cropper_core.evaluation.baselines import CentredBox
 from cropper_core.geometry import iou
+from cropper_core.imaging.views import View
 
 ROOT = Path(__file__).parents[1]
 SAMPLES = ROOT / "docs" / "samples"
@@ -30,6 +34,11 @@ def holds(outer, inner):
 
 def box_iou(first, second):
     return iou(np.array(Box(*first).edges), np.array(Box(*second).edges))
+
+
+def blindly_analysed(size):
+    """A picture of that size, for a scorer that prefers the whole frame."""
+    return AnalysedImage(Engine(None), View(torch.zeros(1, 1, 3), size), CentredBox(size, 1))
 
 
 def contents(folder):

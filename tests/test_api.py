@@ -9,10 +9,11 @@ from pictures import SAMPLES, STREET_HEAD, STREET_WOMAN, box_iou, holds, mask_of
 from PIL import Image, ImageOps
 
 from cropper_core import Box, InputError, apply_crop, crop, crop_formats, score
-from cropper_core.constraints import Constraints
-from cropper_core.images import as_pixels
-from cropper_core.loading import Models
-from cropper_core.pipeline import search
+from cropper_core.constraints.value import Constraints
+from cropper_core.engines import load_engine
+from cropper_core.scorers.ranker.scorer import load_ranker
+from cropper_core.search.loop import search
+from cropper_core.support.models import Models
 
 
 def test_a_wide_crop_keeps_the_head_that_a_centre_crop_loses(street):
@@ -54,7 +55,7 @@ def test_any_number_of_boxes_is_scored(rider):
 
 def test_formats_share_one_look(rider):
     looks = []
-    hook = Models.on().ranker().backbone.register_forward_hook(lambda *_: looks.append(1))
+    hook = load_ranker(Models.on()).backbone.register_forward_hook(lambda *_: looks.append(1))
     results = crop_formats(rider, ["1:1", "9:16", "300x100", None])
     hook.remove()
     assert len(looks) == 1
@@ -163,6 +164,6 @@ def test_another_proposer_runs_in_the_same_loop(rider):
         return np.array([[-50.5, 300, 120, 900]]) if len(rounds) < 2 else None
 
     heard = []
-    crops = search(Models.on().ranker().look(as_pixels(rider)), Constraints(ratio=1), 5, stray, heard.append)
+    crops = search(load_engine().analyse(rider).analysis, Constraints(ratio=1), 5, stray, heard.append)
     assert [each.box for each in crops] == [Box(0, 80, 320, 320)]
     assert list(crops.trace) == heard and len(heard) == 2

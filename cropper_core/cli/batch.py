@@ -6,19 +6,21 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable, Container, Generator, Iterable, Iterator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from tqdm import tqdm
 
-from ..concurrency import Item, Result, in_flight, overlapped
-from ..engines import Engine
+from ..engines import AnalysedImage, Engine, load_engine
 from ..errors import CropperError, InputError, ReplyError, RequestError, VLMError
 from ..imaging.finding import ALL_PICTURES, earlier_outputs, find_images, require_usual_format
-from ..viewing import View, viewed
+from ..imaging.views import View, viewed
+from ..jobs.stages import Found, attempt, run_stages
+from ..method.options import EngineKeywords
+from ..search.options import EngineOptions
+from ..support.options import share_of
+from ..support.threads import Result, in_flight
 from ..vlm.client import VLM
-
-ONE_IMAGE_ERRORS = (InputError, RequestError)
 
 _MOST_REJECTIONS_IN_A_ROW = 3
 
@@ -62,28 +64,24 @@ class Batch:
         self, work: Callable[[Path], Result], count: int = 0, vlm: VLM | None = None
     ) -> Iterator[tuple[Path, Result]]:
         """The results in order. An image can fail alone, but a VLM that can't be used at all ends the run."""
-        return self._reported(in_flight(_guarded(work), self.names, count), vlm)
+        outcomes = in_flight(lambda path: (path, attempt(partial(work, path))), self.names, count)
+        return self._reported(outcomes, vlm)
 
     def staged(
-        self, engine: Engine, think: Callable[[View], Item], save: Callable[[Path, View, Item], Result]
+        self, engine: Engine, crop: Callable[[Path, AnalysedImage], Found], save: Callable[[Path, View, Found], Result]
     ) -> Iterator[tuple[Path, Result]]:
-        """As `each`. A keyless model's work overlaps with decoding and saving, and a VLM's calls with one another."""
-        stages: list[Callable[[Any], Any]] = [
-            lambda path: (path, viewed(path, engine.view_side)),
-            lambda seen: (*seen, think(seen[1])),
-            lambda found: save(*found),
-        ]
-        if engine.in_flight:
-            return self.each(lambda path: stages[2](stages[1](stages[0](path))), engine.in_flight, engine.vlm)
-        first, second, third = map(_guarded, stages)
-        return self._reported(overlapped(first, second, third, self.names), None)
+        """As `each`, with decoding, the model's work and saving overlapped."""
+        read = partial(viewed, side=engine.view_side)
+        return self._reported(run_stages(engine, self.names, read, crop, save), engine.vlm)
 
-    def _reported(self, outcomes: Generator[Any, None, None], vlm: VLM | None) -> Iterator[tuple[Path, Any]]:
+    def _reported(
+        self, outcomes: Generator[tuple[Path, Result | CropperError], None, None], vlm: VLM | None
+    ) -> Iterator[tuple[Path, Result]]:
         in_a_row = 0
         try:
             with closing(outcomes) as results:
                 progress = tqdm(results, total=len(self.names), unit="image", disable=len(self.names) <= 1)
-                for result, path in zip(progress, self.names, strict=True):
+                for path, result in progress:
                     if isinstance(result, CropperError):
                         self.fail(path, result)
                     else:
@@ -109,22 +107,13 @@ class Batch:
         return 1 if self._failed else 0
 
 
-def _guarded(stage: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """One image's error becomes its result, and passes through any later stages."""
-
-    def attempt(given: Any) -> Any:
-        try:
-            return given if isinstance(given, CropperError) else stage(given)
-        except ONE_IMAGE_ERRORS as error:
-            # Its traceback would hold on to the picture.
-            return error.with_traceback(None)
-
-    return attempt
-
-
-def out_folder(options: Namespace, default: str) -> Path | None:
+def out_folder(options: Namespace) -> Path | None:
     """With --json, nothing is saved unless --out says where."""
-    return options.out or (None if options.json else Path(default))
+    return options.out or (None if options.json else options.usual_out)
+
+
+def engine_of(options: Namespace) -> Engine:
+    return load_engine(options.engine or EngineOptions.engine, **share_of(vars(options), EngineKeywords))
 
 
 def say(message: str) -> None:

@@ -11,42 +11,38 @@ from typing import Any
 from PIL import Image
 from tqdm import tqdm
 
-from ..constraints import Constraints
-from ..cutting import apply_crop
-from ..engines import load_engine
+from ..constraints.parsing import plain_ratio, tag_of
+from ..constraints.value import Constraints
+from ..engines import AnalysedImage
 from ..errors import CropperError, InputError
-from ..files import save_changed
-from ..images import as_pixels
-from ..loading import Models
+from ..imaging.masks import decoded_masks
+from ..imaging.saving import save_changed
+from ..imaging.views import View
+from ..jobs.cutting import apply_crop
+from ..jobs.stages import attempt
 from ..method.pictures import trace_records
-from ..parsing import plain_ratio, tag_of
-from ..pipeline import require_top
 from ..results import Crops
-from ..viewing import View
-from . import ExactSize, method_options
-from .batch import ONE_IMAGE_ERRORS, Batch, out_folder, say
+from ..search.options import Selection
+from .batch import Batch, engine_of, out_folder, say
+from .parser import ExactSize
 
 Results = dict[str | None, Crops | CropperError]
 
 
 def run(options: Namespace) -> int:
-    require_top(options.top)
+    top = Selection.of(vars(options)).top
     if options.trace and not options.json:
         raise InputError("--trace is part of the JSON output, so it needs --json.")
     formats = _formats(options)
-    out = out_folder(options, "cropped")
+    out = out_folder(options)
     batch = Batch(options.paths, [out, options.mask, options.avoid], tags=map(_tag, formats))
-    engine = load_engine(options.engine, Models.on(options.device), **method_options(options))
+    engine = engine_of(options)
 
-    def search(view: View) -> Results:
-        cropper = engine.open(view)
-        results: Results = {}
-        for label, constraints in formats.items():
-            try:
-                results[label] = cropper([constraints], options.top)[0]
-            except ONE_IMAGE_ERRORS as error:
-                results[label] = error
-        return results
+    def search(path: Path, image: AnalysedImage) -> Results:
+        def crops_for(constraints: Constraints) -> Crops:
+            return image.crop([constraints], top)[0]
+
+        return {label: attempt(partial(crops_for, constraints)) for label, constraints in formats.items()}
 
     def save_all(path: Path, view: View, results: Results) -> tuple[Results, dict[str | None, list[Path]]]:
         found = {label: crops for label, crops in results.items() if isinstance(crops, Crops)}
@@ -70,9 +66,7 @@ def run(options: Namespace) -> int:
 
 
 def _formats(options: Namespace) -> dict[str | None, Constraints]:
-    settings = {name: getattr(options, name) for name in ("margin", "multiple_of", "tightness", "min_size")}
-    settings |= {name: as_pixels(path) for name in ("mask", "avoid") if (path := getattr(options, name))}
-    given = {name: value for name, value in settings.items() if value is not None}
+    given = decoded_masks(Constraints.given_in(vars(options)))
     return {label: _constraints(label, given) for label in options.formats or [None]}
 
 
@@ -87,7 +81,7 @@ def _save(
 ) -> list[Path]:
     saved = []
     for rank, crop in enumerate(crops, start=1):
-        target = like.with_stem(f"{like.stem}_{_tag(label)}" + (f"_{rank}" if options.top > 1 else ""))
+        target = like.with_stem(f"{like.stem}_{_tag(label)}" + (f"_{rank}" if (options.top or 1) > 1 else ""))
         saved.append(save_changed(picture, source, partial(apply_crop, crop=crop), target, eight_bit=options.eight_bit))
     return saved
 

@@ -12,21 +12,21 @@ from importlib.metadata import PackageNotFoundError, version
 import torch
 
 from .. import __version__
-from ..constraints import Constraints
-from ..downloads import StockFile
-from ..encoders import CLIP_WEIGHTS
+from ..constraints.space import crop_space
+from ..constraints.value import Constraints
 from ..errors import CropperError, VLMError
-from ..images import as_pixels, size_of
+from ..imaging.pixels import as_pixels, size_of
 from ..library.folder import open_library
-from ..loading import Models
 from ..method.prompts import Prompt
-from ..method.proposers import Schedule, refiner
+from ..method.proposers import refiner
 from ..method.retrieval import Query, retrieve
 from ..scorers.aesthetic import HEAD_WEIGHTS
-from ..scorers.backbone import STOCK_WEIGHTS
-from ..space import crop_space
-from ..storage import home
-from ..versions import OLDEST, require_recent
+from ..scorers.encoders import CLIP_WEIGHTS
+from ..scorers.ranker.backbone import STOCK_WEIGHTS
+from ..support.downloads import StockFile
+from ..support.models import Models
+from ..support.storage import home
+from ..support.versions import OLDEST, require_recent
 from ..vlm.client import VLM, chosen_endpoint
 from ..vlm.endpoints import BUILT_IN, Endpoints, endpoints, endpoints_file
 
@@ -118,5 +118,5 @@ def _question(options: Namespace, device: torch.device) -> str:
     query = Query.of(as_pixels(library.thumbnail(library.example(0))), Constraints())
     prompt = Prompt(query, retrieve(library, library.embeddings[0], query, 2, unseen=True))
     space = crop_space(size_of(query.pixels), query.constraints)
-    proposal = refiner(prompt, vlm, Schedule()).propose(space, [])
-    return f"{vlm.endpoint.model} gave {len(proposal.boxes)} boxes. {proposal.usage}"
+    proposal = refiner(prompt, vlm).propose(space, [])
+    return f"{vlm.endpoint.model} gave {len(proposal.candidates)} boxes. {proposal.usage}"

@@ -13,20 +13,23 @@ from tqdm import tqdm
 
 from ..colour.editing import spread_of
 from ..colour.steps import write_edit
-from ..enhancing import ENHANCE_OPTIONS, Enhancer, Plan
 from ..errors import InputError
-from ..files import animation_frames, save_changed, save_image
-from ..images import as_pixels, upright
-from ..loading import Models
+from ..imaging.file_formats.animations import animation_frames
+from ..imaging.pixels import as_pixels
+from ..imaging.reading import upright
+from ..imaging.saving import save_changed, save_image
+from ..jobs.enhancing import Enhancer, Plan
+from ..jobs.options import ColourOptions
+from ..method.options import MethodKeywords
+from ..support.options import share_of
 from .batch import Batch, out_folder, say
 
 
 def run(options: Namespace) -> int:
-    out = out_folder(options, "enhanced")
+    out = out_folder(options)
     if options.preview and not out:
         raise InputError("With --json, --preview needs --out.")
-    settings = {name: getattr(options, name) for name in ENHANCE_OPTIONS}
-    enhancer = Enhancer.load(Models.on(options.device), options.strength, options.steps, **settings)
+    enhancer = enhancer_of(options)
     batch = Batch(options.paths, [out])
     shared = _shared_plan(enhancer, list(batch.names)) if options.same_edit else None
 
@@ -53,6 +56,10 @@ def run(options: Namespace) -> int:
         )
         tqdm.write(json.dumps(record) if options.json else f"{saved}: {write_edit(plan.steps)}")
     return batch.status()
+
+
+def enhancer_of(options: Namespace) -> Enhancer:
+    return Enhancer.load(ColourOptions.of(vars(options)), **share_of(vars(options), MethodKeywords))
 
 
 def _pixels(picture: Image.Image, path: Path) -> list[torch.Tensor]:

@@ -7,28 +7,30 @@ import re
 import sys
 from argparse import Namespace
 from collections import Counter
+from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 
 from tqdm import tqdm
 
-from ..constraints import require_range
-from ..engines import METHOD_OPTIONS, PaperEngine, load_engine
-from ..enhancing import ENHANCE_OPTIONS, Enhancer
 from ..errors import InputError
 from ..evaluation.ablations import compare, fang_variants, variants
 from ..evaluation.cases import SETS, cases_of, folder_of, sets_in
 from ..evaluation.colour import colour_pairs, enhancers, measure
 from ..evaluation.report import as_markdown, as_records, distances_as_markdown
-from ..evaluation.run import PRODUCT, Table, evaluate, stored_pixels
+from ..evaluation.run import PRODUCT, Table, evaluate
 from ..evaluation.sheet import contact_sheet
-from ..files import save_image
+from ..imaging.saving import save_image
 from ..library.folder import Library, open_library
-from ..loading import Models
-from ..storage import home
-from . import method_options
-from .batch import say, say_usage
+from ..scorers import Scoring
+from ..search.options import EngineOptions
+from ..support.models import Models
+from ..support.options import require_range
+from ..support.storage import home
+from .batch import engine_of, say, say_usage
+from .enhance import enhancer_of
 from .library import add_set
+from .parser import flag_of
 
 COLOUR = "colour"
 
@@ -49,22 +51,18 @@ def run(options: Namespace) -> int:
     for name, cases in sets.items():
         if not cases:
             raise InputError(f"{options.data} holds no images for {name}.")
-    models, method = Models.on(options.device), method_options(options)
-    engine = load_engine(options.engine, models, **method)
+    engine = engine_of(options)
     rows = fang_variants() if options.ablations else None
-    if isinstance(engine, PaperEngine):
+    if method := engine.method:
         if options.library is None:
-            engine.library = _gaicd_library(options.data, models)
-        rows = variants(engine, options.ablations)
+            method = replace(method, library=_gaicd_library(options.data, method.models))
+        rows = variants(method, Scoring.of(vars(options)), options.ablations)
     try:
         for name, cases in sets.items():
             paths = set(list(dict.fromkeys(case.path for case in cases))[: options.limit])
             chosen = [case for case in cases if case.path in paths]
             with tqdm(chosen, desc=name, unit="crop", leave=False) as progress:
-                if rows is None:
-                    tables = evaluate(progress, lambda path: engine.scorer.look(stored_pixels(path)))
-                else:
-                    tables = compare(chosen, rows, progress.update)
+                tables = evaluate(progress, engine) if rows is None else compare(chosen, rows, progress.update)
             for title, table in tables.items():
                 _show(title, table, options)
     finally:
@@ -79,25 +77,22 @@ def _require_crop_options(options: Namespace) -> None:
     keyless = not (options.vlm or options.vlm_url or options.engine == "vlm")
     if keyless and options.library:
         raise InputError("Here --library holds a VLM's examples, so it needs --vlm.")
-    if keyless and options.ablations and options.engine != "fang":
-        raise InputError(
-            f"The engine {options.engine} has no ablations. Use --engine fang for Fang's, or --vlm for Cropper's."
-        )
+    name = options.engine or EngineOptions.engine
+    if keyless and options.ablations and name != "fang":
+        raise InputError(f"The engine {name} has no ablations. Use --engine fang for Fang's, or --vlm for Cropper's.")
 
 
 def _require_colour_options(names: list[str], options: Namespace) -> None:
     if set(names) != {COLOUR}:
         raise InputError("colour is measured alone. Run it apart from the other sets.")
-    given = [name for name in METHOD_OPTIONS if name not in ENHANCE_OPTIONS and getattr(options, name) is not None]
-    given += [name for name in ("ablations", "sheets") if getattr(options, name)]
-    given += ["engine"] * (options.engine != "best")
-    if given:
-        listed = ", ".join(f"--{name.replace('_', '-')}" for name in given)
+    for_crops = ("preset", *Scoring.options(), "ablations", "sheets", "engine")
+    if given := [name for name in for_crops if getattr(options, name) not in (None, False, EngineOptions.engine)]:
+        listed = ", ".join(map(flag_of, given))
         raise InputError(f"Only crops use {listed}. Leave that out to measure colour.")
 
 
 def _colour(options: Namespace) -> int:
-    enhancer = Enhancer.load(Models.on(options.device), **{name: getattr(options, name) for name in ENHANCE_OPTIONS})
+    enhancer = enhancer_of(options)
     pairs = iter(tqdm(colour_pairs(options.data, options.split, options.limit), desc=COLOUR, leave=False))
     try:
         tables = measure(pairs, enhancers(enhancer))

@@ -10,25 +10,24 @@ from typing import Any
 from PIL import Image
 from tqdm import tqdm
 
-from ..engines import keyless_engine
-from ..files import save_changed, save_image
-from ..formats.fitting import Formatted, fit_formats
-from ..formats.lists import DEFAULT_FORMATS, parse_formats
-from ..loading import Models
-from ..masks import decoded_mask
-from ..text_files import read_text
-from ..viewing import View
-from .batch import Batch, out_folder, say
+from ..engines import AnalysedImage
+from ..imaging.masks import decoded_mask
+from ..imaging.saving import save_changed, save_image
+from ..imaging.views import View
+from ..jobs.formats.fitting import Formatted, fit_formats
+from ..jobs.formats.lists import DEFAULT_FORMATS, parse_formats
+from ..support.text_files import read_text
+from .batch import Batch, engine_of, out_folder, say
 
 
 def run(options: Namespace) -> int:
     formats = parse_formats([*map(read_text, options.list), *options.formats] or DEFAULT_FORMATS)
-    out, mask = out_folder(options, "cropped"), decoded_mask(options.mask)
+    out, mask = out_folder(options), decoded_mask(options.mask)
     batch = Batch(options.paths, [out, options.mask], tags=[each.name for each in formats])
-    engine = keyless_engine(options.engine, Models.on(options.device), options.library)
+    engine = engine_of(options)
 
-    def fit(view: View) -> list[Formatted]:
-        return fit_formats(engine, engine.look(view), formats, mask, options.extend)
+    def fit(path: Path, image: AnalysedImage) -> list[Formatted]:
+        return fit_formats(image, formats, mask, options.extend)
 
     def save_all(path: Path, view: View, fitted: list[Formatted]) -> list[tuple[Formatted, list[Path]]]:
         if out is None:

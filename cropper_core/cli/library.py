@@ -9,7 +9,6 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from ..constraints import require_choice, require_range
 from ..errors import InputError
 from ..evaluation.cases import folder_of
 from ..evaluation.datasets import READERS
@@ -18,7 +17,8 @@ from ..evaluation.run import stored_pixels
 from ..library.folder import open_library
 from ..library.own import add_own, box_makers, pair_makers
 from ..library.writing import Outcome, add_examples
-from ..loading import Models
+from ..support.models import Models
+from ..support.options import require_choice, require_range
 from .batch import say
 
 

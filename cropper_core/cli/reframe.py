@@ -8,25 +8,24 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from ..engines import keyless_engine
+from ..constraints.parsing import in_pixels, tag_of
 from ..errors import InputError
-from ..files import find_images
 from ..geometry import Box
-from ..loading import Models
-from ..masks import MaskLike, decoded_mask
-from ..parsing import in_pixels, tag_of
-from ..video.files import CONTAINERS, read_frames, save_reframed
-from ..video.reframing import Reframer, clip_constraints
-from .batch import Batch, out_folder
+from ..imaging.finding import find_images
+from ..imaging.masks import MaskLike, decoded_mask
+from ..jobs.options import CameraOptions
+from ..jobs.video.files import CONTAINERS, read_frames, save_reframed
+from ..jobs.video.reframing import Reframer, clip_constraints
+from .batch import Batch, engine_of, out_folder
 
 
 def run(options: Namespace) -> int:
     label = options.size or options.ratio
     constraints = clip_constraints(in_pixels(label) if options.size else label)
-    out = out_folder(options, "reframed")
+    out = out_folder(options)
     batch = Batch(options.paths, [out], CONTAINERS, tags=[tag_of(label)])
-    engine = keyless_engine(options.engine, Models.on(options.device), options.library)
-    reframer, masks = Reframer(engine, constraints, options.one_box, options.zoom), _masks(options.mask)
+    engine = engine_of(options)
+    reframer, masks = Reframer(engine, constraints, CameraOptions.of(vars(options))), _masks(options.mask)
 
     def work(path: Path) -> tuple[list[Box], Path | None]:
         with tqdm(read_frames(path), unit="frame", leave=False, delay=1) as frames:

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from ..concurrency import Item
-from ..images import BACKDROP, as_floats, glance, has_alpha, size_of
+from ..imaging.pixels import BACKDROP, as_floats, has_alpha, size_of
+from ..imaging.thumbnails import MODEL_ROWS, thumbnail
+from ..support.threads import Item
 from .steps import Edit
 
 SAMPLE_SIDE = 128
@@ -55,10 +56,10 @@ def sample_of(images: Sequence[Tensor]) -> Tensor:
     for pixels in spread_of(images):
         width, height = size_of(pixels)
         size = min(width, SAMPLE_SIDE), min(height, SAMPLE_SIDE)
-        colours = glance(pixels, size).reshape(-1, 3)
+        colours = thumbnail(pixels, size, MODEL_ROWS).reshape(-1, 3)
         if has_alpha(pixels):
             # The thumbnail has grey behind it, which is taken out again.
-            alpha = glance(pixels[..., -1:], size).reshape(-1, 3)
+            alpha = thumbnail(pixels[..., -1:], size, MODEL_ROWS).reshape(-1, 3)
             colours = ((colours - BACKDROP) / alpha + BACKDROP)[alpha[:, 0] > alpha.max() / 2].clamp(0, 1)
         samples.append(colours.cpu())
     joined = torch.cat(samples)

@@ -78,7 +78,7 @@ def _restorer(weights: Path) -> Restorer:
     return network.eval().requires_grad_(False)
 
 
-class ColourLook:
+class ColourAnalysis:
     """Scores edits of one sample: minus their CIE76 distance from the best, so 0 is the highest."""
 
     def __init__(self, sample: Tensor, weights: Path = WEIGHTS) -> None:
@@ -96,9 +96,9 @@ class ColourLook:
         return [-distance(edited_sample(self._sample, edit)[0], self._ideal) for edit in edits]
 
 
-def best_random_sequence(look: ColourLook, random: np.random.Generator) -> Edit:
+def best_random_sequence(analysis: ColourAnalysis, random: np.random.Generator) -> Edit:
     """How the paper labels its examples. Each sequence favours some steps, since even draws mostly cancel out."""
     steps = list(PAPER_STEPS.values())
     counts = random.multinomial(PAPER_LENGTH, random.dirichlet([0.5] * len(steps), RANDOM_SEQUENCES))
     edits = [tuple(steps[at] for at in np.repeat(range(len(steps)), row)) for row in counts]
-    return edits[int(np.argmax(look.score(edits)))]
+    return edits[int(np.argmax(analysis.score(edits)))]

@@ -15,7 +15,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..images import glance
+from ..imaging.thumbnails import MODEL_ROWS, thumbnail
 from .scorer import FEATURES, describe
 
 _SIDE = 48
@@ -47,7 +47,7 @@ class Sketch:
 
     @classmethod
     def of(cls, pixels: Tensor) -> Sketch:
-        return cls.of_colours(glance(pixels, (_SIDE, _SIDE)).cpu().numpy())
+        return cls.of_colours(thumbnail(pixels, (_SIDE, _SIDE), MODEL_ROWS).cpu().numpy())
 
     @classmethod
     def of_colours(cls, colours: NDArray[np.float32]) -> Sketch:

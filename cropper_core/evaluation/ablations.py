@@ -4,16 +4,21 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import groupby
+from typing import Any
 
-from ..concurrency import in_flight
-from ..engines import Engine, KeylessEngine, PaperEngine
+from ..engines import Engine, load_engine, method_engine
 from ..errors import RequestError
 from ..geometry import edges_of
-from ..images import size_of
-from ..pipeline import search
+from ..imaging.pixels import size_of
+from ..method.method import Method
 from ..results import Crops
+from ..scorers import Scoring
 from ..scorers.fang.scorer import Fang
+from ..search.loop import search
+from ..support.threads import in_flight
 from .baselines import BASELINES, CentredBox
 from .cases import TOP, Case
 from .run import PRODUCT, Answer, Table, stored_pixels
@@ -21,27 +26,27 @@ from .run import PRODUCT, Answer, Table, stored_pixels
 _BLIND, _WHOLE = "centre crop", "whole image"
 
 
-def variants(engine: PaperEngine, ablations: bool) -> dict[str, Engine]:
+def variants(method: Method, scoring: Scoring, ablations: bool) -> dict[str, Engine]:
     """By row. Rows with the same examples follow each other, so that caches of the prompt hit."""
-    if engine.vlm:
-        engine.vlm.failures = {}
-    method = engine.method.with_settings(unseen=True)
-    changes: dict[str, dict[str, object]] = {PRODUCT: {}}
+    if method.vlm:
+        method.vlm.failures = {}
+    options = replace(method.options, unseen=True)
+
+    def row(scorer: str = scoring.scorer, **changes: Any) -> Engine:
+        return method_engine(replace(method, options=replace(options, **changes)), replace(scoring, scorer=scorer))
+
+    rows = {PRODUCT: row()}
     if ablations:
-        unrefined: dict[str, object] = {"rounds": 0, "first_wins": True}
-        changes["no refinement"] = unrefined
-        changes |= {f"rounds: {n}": {"rounds": n} for n in (0, 1, 2, 5) if n < method.schedule.rounds}
-        changes |= {f"candidates: {n}": {"candidates": n} for n in (1, 3) if n != method.wording.candidates}
-        changes |= {f"{name} scorer": {"scorer": name} for name in ("laion", "ranker") if name != method.scoring.scorer}
-        changes |= {f"examples: {n}": {"examples": n} for n in (1, 5) if n != method.examples}
-        changes["random retrieval"] = unrefined | {"retrieval": "random"}
-        if engine.vlm:
-            changes["zero-shot"] = unrefined | {"examples": 0}
-    rows: dict[str, Engine] = {
-        name: PaperEngine(engine.models, engine.vlm, engine.library, method.with_settings(**change), engine.seed)
-        for name, change in changes.items()
-    }
-    return rows | {"ranker alone": KeylessEngine(engine.models.ranker())}
+        unrefined = partial(row, rounds=0, first_wins=True)
+        rows["no refinement"] = unrefined()
+        rows |= {f"rounds: {n}": row(rounds=n) for n in (0, 1, 2, 5) if n < options.rounds}
+        rows |= {f"candidates: {n}": row(candidates=n) for n in (1, 3) if n != options.candidates}
+        rows |= {f"{name} scorer": row(name) for name in ("laion", "ranker") if name != scoring.scorer}
+        rows |= {f"examples: {n}": row(examples=n) for n in (1, 5) if n != options.examples}
+        rows["random retrieval"] = unrefined(retrieval="random")
+        if method.vlm:
+            rows["zero-shot"] = unrefined(examples=0)
+    return rows | {"ranker alone": load_engine(models=method.models)}
 
 
 def fang_variants() -> dict[str, Engine]:
@@ -51,7 +56,7 @@ def fang_variants() -> dict[str, Engine]:
         "no boundary simplicity": Fang(boundary_weight=0),
         "no content preservation": Fang(floor=0),
     }
-    return {name: KeylessEngine(scorer) for name, scorer in changes.items()}
+    return {name: Engine(scorer) for name, scorer in changes.items()}
 
 
 def compare(
@@ -63,7 +68,7 @@ def compare(
     def answer(group: list[Case]) -> list[tuple[str, Answer]]:
         pixels, marked = stored_pixels(group[0].path), []
         blind, whole = (CentredBox(size_of(pixels), BASELINES[name]) for name in (_BLIND, _WHOLE))
-        centred = {case: search(blind, case.constraints, TOP, blind.propose) for case in group}
+        centred = {case: search(blind, case.constraints, TOP) for case in group}
 
         def mark(name: str, case: Case, crops: Crops, failed: bool = False) -> None:
             failed |= any(turn.proposal.failure for turn in crops.trace)
@@ -72,16 +77,16 @@ def compare(
             marked.append((name, Answer(case, crops[0].box, measures)))
 
         for name, engine in rows.items():
-            cropper = engine.open(pixels)
+            analysed = engine.analyse(pixels)
             for case in group:
                 try:
-                    mark(name, case, cropper([case.constraints], TOP)[0])
+                    mark(name, case, analysed.crop([case.constraints], TOP)[0])
                 except RequestError:
                     mark(name, case, centred[case], failed=True)
         for case in group:
             mark(_BLIND, case, centred[case])
             if not case.constraints.ratio:
-                mark(_WHOLE, case, search(whole, case.constraints, TOP, whole.propose))
+                mark(_WHOLE, case, search(whole, case.constraints, TOP))
         return marked
 
     tables: dict[str, Table] = defaultdict(Table)

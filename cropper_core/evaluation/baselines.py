@@ -8,22 +8,21 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ..constraints.space import CropSpace
 from ..geometry import Edges, Size, iou, largest_sides, placed
 from ..results import Round
-from ..space import CropSpace
-from ..things import NO_THINGS, Things
+from ..search.protocols import Analysis
 
 BASELINES = {"whole image": 1.0, "centre crop": 0.9}
 """The share of each side that a free-form crop keeps. At a ratio both take the largest centred box."""
 
 
-@dataclass(frozen=True)
-class CentredBox:
-    """Both a look and a proposer: it proposes one box, and scores others by their overlap with it."""
+@dataclass
+class CentredBox(Analysis):
+    """It proposes one box, and scores others by their overlap with it."""
 
     image_size: Size
     side_share: float
-    things: Things = NO_THINGS
 
     def score(self, boxes: Edges) -> NDArray[np.float32]:
         return iou(boxes, self._box(None)).astype(np.float32)

@@ -9,12 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ..constraints import Constraints, require_choice
+from ..constraints.parsing import parse_ratio
+from ..constraints.value import Constraints
 from ..errors import InputError
-from ..files import find_images
 from ..geometry import Edges, areas_of, largest_sides, sides_of
-from ..parsing import parse_ratio
-from ..scorers import Look
+from ..imaging.finding import find_images
+from ..search.protocols import Analysis
+from ..support.options import require_choice
 from . import metrics
 from .datasets import READERS, Sample, image_size, read_dataset, read_heads
 
@@ -36,7 +37,7 @@ class Case:
     mark: Callable[[Edges], dict[str, float]]
     """From the top crops, to measures by name."""
     references: Edges | None = None
-    mark_scorer: Callable[[Look], dict[str, float]] = lambda look: {}
+    mark_scorer: Callable[[Analysis], dict[str, float]] = lambda analysis: {}
 
 
 def sets_in(data: Path, split: str = TEST) -> list[str]:
@@ -73,10 +74,10 @@ def labelled_cases(name: str, sample: Sample) -> Iterator[Case]:
             measures |= {f"MaxOverlap@{k}": metrics.max_overlap(boxes[:k], references) for k in range(1, TOP + 1)}
         return measures
 
-    def mark_scorer(look: Look) -> dict[str, float]:
-        return {} if sample.ratings is None else metrics.ranking(look.score(sample.boxes), sample.ratings)
+    def mark_scorer(analysis: Analysis) -> dict[str, float]:
+        return {} if sample.ratings is None else metrics.ranking(analysis.score(sample.boxes), sample.ratings)
 
-    yield Case(name.upper(), sample.path, Constraints(sample.ratio, keep=sample.subject), mark, references, mark_scorer)
+    yield Case(name.upper(), sample.path, Constraints(sample.ratio, mask=sample.subject), mark, references, mark_scorer)
     if name == "fcdb":
         width, height = sides_of(references[0])
         yield Case("FCDB, ratio given", sample.path, Constraints(width / height), mark, references)

@@ -10,9 +10,10 @@ import numpy as np
 from PIL import Image, ImageEnhance, ImageOps
 
 from ..colour.lab import distance
-from ..enhancing import Enhancer
-from ..files import find_images
-from ..images import as_pixels, upright
+from ..imaging.finding import find_images
+from ..imaging.pixels import as_pixels
+from ..imaging.reading import upright
+from ..jobs.enhancing import Enhancer
 from .cases import TEST
 from .metrics import Estimate, estimate
 

@@ -13,10 +13,10 @@ from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 from scipy.io import loadmat
 
+from ..constraints.parsing import parse_ratio
 from ..errors import InputError
 from ..geometry import Box, Edges, Size, frame, placed, sides_of
-from ..images import reading
-from ..parsing import parse_ratio
+from ..imaging.reading import reading
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
@@ -12,12 +12,12 @@ import numpy as np
 import torch
 from PIL import Image
 
-from ..engines import proposer_for
+from ..engines import Engine
+from ..errors import CropperError
 from ..geometry import Box, edges_of
-from ..images import as_pixels, plain, reading
-from ..pipeline import search
-from ..proposers import Proposer
-from ..scorers import Look
+from ..imaging.pixels import as_pixels
+from ..imaging.reading import plain, reading
+from ..search.loop import search
 from .baselines import BASELINES, CentredBox
 from .cases import TOP, Case
 from .metrics import Estimate, estimate
@@ -51,20 +51,20 @@ def stored_pixels(path: Path) -> torch.Tensor:
         return as_pixels(np.array(plain(image)))
 
 
-def evaluate(cases: Iterable[Case], look_at: Callable[[Path], Look]) -> dict[str, Table]:
-    """Tables by name. Cases of one image that follow each other share one look."""
+def evaluate(cases: Iterable[Case], engine: Engine) -> dict[str, Table]:
+    """Tables by name. Cases of one image that follow each other share one analysis."""
     tables: dict[str, Table] = defaultdict(Table)
-    for path, group in groupby(cases, key=lambda case: case.path):
-        look = look_at(path)
-        methods: dict[str, tuple[Look, Proposer]] = {PRODUCT: (look, proposer_for(look))}
-        for name, side_share in BASELINES.items():
-            blind = CentredBox(look.image_size, side_share)
-            methods[name] = blind, blind.propose
+    by_picture = ((list(group), stored_pixels(path)) for path, group in groupby(cases, key=lambda case: case.path))
+    for group, image in engine.analyse_each(by_picture):
+        if isinstance(image, CropperError):
+            raise image
+        blind = {name: CentredBox(image.view.size, side_share) for name, side_share in BASELINES.items()}
         for case in group:
-            for name, (view, proposer) in methods.items():
-                if name == "whole image" and case.constraints.ratio:
-                    continue
-                boxes = [crop.box for crop in search(view, case.constraints, TOP, proposer)]
-                measures = case.mark_scorer(view) | case.mark(edges_of(boxes))
-                tables[case.table].answers[name].append(Answer(case, boxes[0], measures))
+            results = {PRODUCT: (image.analysis, image.crop([case.constraints], TOP)[0])}
+            for name, analysis in blind.items():
+                if not (name == "whole image" and case.constraints.ratio):
+                    results[name] = analysis, search(analysis, case.constraints, TOP)
+            for name, (analysis_used, crops) in results.items():
+                measures = case.mark_scorer(analysis_used) | case.mark(edges_of(crop.box for crop in crops))
+                tables[case.table].answers[name].append(Answer(case, crops[0].box, measures))
     return dict(tables)

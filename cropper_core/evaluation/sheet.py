@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from ..geometry import Box, iou
-from ..preview import draw_preview, tiled
+from ..imaging.previews import draw_preview, tiled
 from .run import Answer, stored_pixels
 
 _TILE, _COLUMNS, _MOST = 196, 10, 60

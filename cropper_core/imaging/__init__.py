@@ -1,1 +1,1 @@
-"""What picture files hold beside their pixels, and how each format stores it."""
+"""Pictures: reading, pixels, masks, small copies and saving."""

@@ -9,7 +9,7 @@ from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
 
 from ..errors import InputError
-from ..images import HEIC_SUFFIXES, RAW_SUFFIXES
+from .reading import HEIC_SUFFIXES, RAW_SUFFIXES
 
 FORMATS = {
     ".apng": "PNG",

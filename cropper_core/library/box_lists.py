@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..constraints.parsing import parse_format
 from ..errors import InputError
 from ..geometry import Edges, placed, sides_of
-from ..parsing import parse_format
-from ..text_files import read_text
+from ..support.text_files import read_text
 
 _IMAGE_COLUMNS = ("image", "file", "filename", "path", "imagepath", "filepath", "picture", "photo", "source", "name")
 # Beside w and h, width and height are the picture's.

@@ -9,7 +9,7 @@ from math import isfinite
 from typing import NamedTuple
 
 from ..colour.steps import parse_edit
-from ..parsing import MAX_RATIO
+from ..constraints.parsing import MAX_RATIO
 
 MAX_SUBJECTS = 256
 

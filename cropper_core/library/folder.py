@@ -15,7 +15,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from ..errors import LibraryError
-from ..images import FilePath
+from ..imaging.reading import FilePath
 from .examples import Example
 from .index import Index
 
@@ -44,8 +44,10 @@ def edition_of(folder: Path) -> tuple[tuple[str, ...], int] | None:
     return (parts_in(folder), manifest.stat().st_mtime_ns) if manifest.is_file() else None
 
 
-def open_library(folder: FilePath | None = None) -> Library:
+def open_library(folder: FilePath | Library | None = None) -> Library:
     """The library in `folder`, or the starter library. It is read again only when it has changed."""
+    if isinstance(folder, Library):
+        return folder
     path = STARTER if folder is None else Path(folder).expanduser().resolve()
     if (edition := edition_of(path)) is None:
         raise LibraryError(f"{folder} isn't a library: it has no {MANIFEST}. Make one with `cropper library add`.")

@@ -12,7 +12,9 @@ from PIL import Image
 
 from ..errors import InputError
 from ..geometry import Edges, distinct_best, frame, largest_sides, placed, sides_of, to_pixels
-from ..images import small_copy
+from ..imaging.integral import IntegralImage
+from ..imaging.pixels import to_pil
+from ..imaging.thumbnails import fit_within, thumbnail
 
 LEAST_SIDE_SHARE = 0.12
 """Of the largest crop of that shape."""
@@ -26,7 +28,7 @@ _LEAST_DETAIL = 0.15
 
 def find_crop(before: torch.Tensor, after: torch.Tensor) -> Edges:
     """The part of `before` that `after` shows, in shares."""
-    original, copy = (small_copy(pixels, _WORKING_SIDE).convert("L") for pixels in (before, after))
+    original, copy = (to_pil(thumbnail(pixels, _WORKING_SIDE)).convert("L") for pixels in (before, after))
     if _detail(_at_most(copy, _FINE_SIDE)).std() < _LEAST_DETAIL:
         raise InputError("The crop is too plain to be found in its original.")
     tried = [_refined(original, copy, box, _FINE_SIDE // 3) for box in _coarse_matches(original, copy)]
@@ -40,8 +42,7 @@ def find_crop(before: torch.Tensor, after: torch.Tensor) -> Edges:
 
 
 def _at_most(picture: Image.Image, side: int) -> Image.Image:
-    size = np.maximum(to_pixels(np.array(picture.size) * min(1, side / max(picture.size))), 1)
-    return picture.resize(tuple(size), Image.Resampling.BILINEAR)
+    return picture.resize(fit_within(picture.size, side), Image.Resampling.BILINEAR)
 
 
 def _detail(picture: Image.Image) -> NDArray[Any]:
@@ -62,12 +63,11 @@ def _coarse_matches(original: Image.Image, copy: Image.Image) -> Edges:
     """Normalised cross-correlation at each scale."""
     small, source = _at_most(original, _COARSE_SIDE), _at_most(copy, 2 * _COARSE_SIDE)
     plane, boxes, scores = _detail(small), [], []
-    energies = np.pad((plane**2).cumsum(axis=0).cumsum(axis=1), ((1, 0), (1, 0)))
+    energies = IntegralImage(plane**2)
     shapes = np.maximum(to_pixels(_SCALES[:, None] * largest_sides(small.size, copy.width / copy.height)), 1)
     for width, height in np.unique(shapes, axis=0):
         template = _detail(source.resize((width, height), Image.Resampling.BILINEAR))
-        rows = energies[height:] - energies[:-height]
-        energy = (rows[:, width:] - rows[:, :-width] + width * height) * ((template**2).sum() + 1e-9)
+        energy = (energies.window_sums(np.array([width, height])) + width * height) * ((template**2).sum() + 1e-9)
         correlation = scipy.signal.fftconvolve(plane, template[::-1, ::-1], "valid") / np.sqrt(energy)
         top, left = np.unravel_index(correlation.argmax(), correlation.shape)
         boxes.append(placed(np.array([left, top]), np.array([width, height])))

@@ -13,13 +13,14 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from ..constraints.parsing import RatioLike, parse_ratio
 from ..errors import InputError
-from ..files import find_images
 from ..geometry import Box, Edges, Size, frame, sides_of
-from ..images import FilePath, ImageLike
-from ..loading import Device, Models
-from ..parsing import RatioLike, parse_ratio
-from ..viewing import viewed
+from ..imaging.finding import find_images
+from ..imaging.pixels import ImageLike
+from ..imaging.reading import FilePath
+from ..imaging.views import viewed
+from ..support.models import Device, Models
 from .box_lists import WHOLE, Row, read_rows
 from .examples import Label
 from .folder import THUMBNAIL_SIDE

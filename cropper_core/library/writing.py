@@ -14,15 +14,17 @@ from PIL import Image
 from safetensors.numpy import save
 
 from ..colour.editing import edited_sample, sample_of
-from ..colour.scorer import ColourLook, best_random_sequence
+from ..colour.scorer import ColourAnalysis, best_random_sequence
 from ..colour.steps import Edit, write_edit
-from ..encoders import DEFAULT_ENCODER, Encoder
 from ..errors import InputError, LibraryError
-from ..images import as_pixels, encoded, reading, small_copy
-from ..loading import Models
-from ..masks import MaskLike, small_mask
-from ..storage import write_whole
-from ..viewing import viewed
+from ..imaging.masks import MaskLike, small_mask
+from ..imaging.pixels import as_pixels, to_pil
+from ..imaging.reading import encoded, reading
+from ..imaging.thumbnails import thumbnail
+from ..imaging.views import viewed
+from ..scorers.encoders import DEFAULT_ENCODER, Encoder, load_encoder
+from ..support.models import Models
+from ..support.storage import write_whole
 from .examples import Example, Label
 from .folder import FORMAT, MANIFEST, THUMBNAIL_SIDE, mask_name, open_library, thumbnail_name
 
@@ -95,10 +97,10 @@ def add_examples(
             slots[example.slot] = example
             outcome.added += 1
             if len(pending) == PART_SIZE:
-                _save_part(folder, pending, models.encoder(library.encoder))
+                _save_part(folder, pending, load_encoder(models, library.encoder))
                 pending = []
         if pending:
-            _save_part(folder, pending, models.encoder(library.encoder))
+            _save_part(folder, pending, load_encoder(models, library.encoder))
     except OSError as error:
         raise LibraryError(f"Can't write to {folder}: {error.strerror}. Put that right and run again.") from error
     return outcome
@@ -106,7 +108,7 @@ def add_examples(
 
 def _create(folder: Path, encoder_name: str, models: Models) -> None:
     # A mistyped encoder must not leave a library that nothing can be added to.
-    models.encoder(encoder_name)
+    load_encoder(models, encoder_name)
     if any(folder.glob("[!.]*")) and not (folder / MANIFEST).exists():
         raise LibraryError(f"{folder} holds other files. Give a new or empty folder for the library.")
     write_whole(folder / MANIFEST, json.dumps({"format": FORMAT, "encoder": encoder_name}).encode() + b"\n")
@@ -117,7 +119,9 @@ def _described(entry: Entry, slots: dict[str, Example], filled: set[str]) -> Exa
     labels = tuple(Label._make([*np.round(label[:4], 4).tolist(), *label[4:]]) for label in entry.labels)
     image = entry.image
     with reading(image if isinstance(image, Path) else "the image"):
-        content = sha256(image.read_bytes() if isinstance(image, Path) else small_copy(image, THUMBNAIL_SIDE).tobytes())
+        content = sha256(
+            image.read_bytes() if isinstance(image, Path) else to_pil(thumbnail(image, THUMBNAIL_SIDE)).tobytes()
+        )
 
         def digest(facts: object) -> str:
             hasher = content.copy()
@@ -137,13 +141,13 @@ def _described(entry: Entry, slots: dict[str, Example], filled: set[str]) -> Exa
 
 
 def _with_edit(example: Example, pixels: torch.Tensor, spoilt_by: Edit) -> Example:
-    look = ColourLook(edited_sample(sample_of([pixels]), spoilt_by)[0])
-    edit = best_random_sequence(look, np.random.default_rng(int(example.id, 16)))
+    analysis = ColourAnalysis(edited_sample(sample_of([pixels]), spoilt_by)[0])
+    edit = best_random_sequence(analysis, np.random.default_rng(int(example.id, 16)))
     return replace(example, edit=write_edit(edit), spoilt_by=write_edit(spoilt_by) if spoilt_by else "")
 
 
 def _save_pictures(folder: Path, example_id: str, pixels: torch.Tensor, subjects: Sequence[MaskLike]) -> torch.Tensor:
-    small = small_copy(pixels, THUMBNAIL_SIDE)
+    small = to_pil(thumbnail(pixels, THUMBNAIL_SIDE))
     for number, subject in enumerate(subjects):
         mask = small_mask(subject, pixels, small.size, "subject")
         if mask is None:

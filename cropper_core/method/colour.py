@@ -4,27 +4,30 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from PIL import Image
 
 from ..colour.editing import edited, edited_sample, sample_of
-from ..colour.scorer import ColourLook
+from ..colour.scorer import ColourAnalysis
 from ..colour.steps import PAPER_LENGTH, PAPER_STEPS, Edit, parse_edit
-from ..errors import InputError, VLMError
-from ..images import as_pixels, small_copy
+from ..errors import InputError
+from ..imaging.pixels import as_pixels, to_pil
+from ..imaging.thumbnails import thumbnail
 from ..library.examples import Example
-from ..library.folder import THUMBNAIL_SIDE, Library
-from ..loading import Models
-from ..results import Usage
+from ..library.folder import THUMBNAIL_SIDE
+from ..results import Candidates, Proposal, Round, ranking, top_candidates
+from ..search.rounds import Run, run_rounds
 from ..vlm.client import VLM
 from ..vlm.messages import Choose, Part, Request, answer_in, joined, jpeg, strict_object
-from .proposers import lost_round
+from .method import Method
+from .prompts import advice, wish
+from .refinement import Refiner
 from .retrieval import nearest_examples
-from .settings import Method
 
 _OPENING = (
     "You are a photographer who is correcting the colour of pictures. An edit is a list of {length} steps, each one "
@@ -36,6 +39,7 @@ _LATER_ASK = (
     "Those are edits that you tried, with scores from a colour model, where 0 is the best possible. "
     "Learn from them, and give {} for the original picture that would score higher still."
 )
+_STEPS, _NO_STEP = tuple(PAPER_STEPS.values()), -1
 _STEP = re.compile(r"([-+\N{MINUS SIGN}\N{EN DASH}]) ?(contrast|saturation|brightness)")
 
 
@@ -61,15 +65,6 @@ class EditForm:
         return text
 
 
-@dataclass(frozen=True)
-class EditRound:
-    edits: tuple[Edit, ...]
-    scores: tuple[float, ...]
-    reply: str | None = None
-    usage: Usage = field(default_factory=Usage)
-    failure: str = ""
-
-
 def read_edits(reply: str) -> list[Edit]:
     """Each bracketed list of steps or, if there is none, each line of them. An edit ends after eight steps."""
     text = answer_in(reply, "edits")
@@ -78,45 +73,63 @@ def read_edits(reply: str) -> list[Edit]:
     return [parse_edit(map("".join, steps)) for steps in found if steps]
 
 
+class AnyEdit:
+    """The space of edits, in which all are allowed. An edit is a row of places in `_STEPS`."""
+
+    def project(self, candidates: Candidates) -> Candidates:
+        return candidates
+
+
+def _rows(edits: Sequence[Edit]) -> Candidates:
+    rows = np.full((len(edits), PAPER_LENGTH), _NO_STEP)
+    for row, edit in zip(rows, edits, strict=True):
+        row[: len(edit)] = [_STEPS.index(step) for step in edit]
+    return rows
+
+
+def _edit(row: Candidates) -> Edit:
+    return tuple(_STEPS[at] for at in row if at != _NO_STEP)
+
+
+class AskForEdits(Refiner[AnyEdit]):
+    def __init__(self, picture: Image.Image, method: Method, vlm: VLM) -> None:
+        super().__init__(method.options)
+        self._picture, self._vlm, self._prefix = picture, vlm, _prefix(picture, method, vlm.seed)
+
+    def same(self, first: Candidates, second: Candidates) -> bool:
+        return np.array_equal(first, second)
+
+    def propose(self, space: AnyEdit, rounds: Sequence[Round]) -> Proposal:
+        most = self.options.candidates
+        count = "one edit" if most == 1 else f"{most} different edits"
+        rest: list[Part] = [_FIRST_ASK.format(count)]
+        if rounds:
+            rest = [*self._tried(rounds), _LATER_ASK.format(count) + advice(self.options)]
+        request = Request(self._prefix, joined(rest), EditForm(most), len(rounds), most_tried=most)
+        return self.ask(self._vlm, request, lambda reply: _rows(read_edits(reply)[:most]), most, rounds)
+
+    def _tried(self, rounds: Sequence[Round]) -> Iterator[Part]:
+        """The best so far, best last."""
+        rows, scores = top_candidates(rounds, self.options.candidates)
+        for edit, score in zip(map(_edit, rows[::-1]), scores[::-1], strict=True):
+            yield "An edit that you tried:\n"
+            yield jpeg(_shown(self._picture, edit))
+            yield f"{_listed(edit)} scored {score:.2f}\n\n"
+
+
 def ask_for_edit(
-    pixels: torch.Tensor, look: ColourLook, vlm: VLM, library: Library, method: Method, models: Models
-) -> tuple[Edit, tuple[EditRound, ...]]:
+    pixels: torch.Tensor, analysis: ColourAnalysis, method: Method, vlm: VLM
+) -> tuple[Edit, tuple[Round, ...]]:
     """The best-scoring edit that the VLM proposed or, with an instruction, its last first choice."""
-    picture, wording, schedule = small_copy(pixels, THUMBNAIL_SIDE), method.wording, method.schedule
-    prefix, form = _prefix(picture, library, method, models, vlm.seed), EditForm(wording.candidates)
-    count = "one edit" if form.count == 1 else f"{form.count} different edits"
-    rounds: list[EditRound] = []
-    leaders: list[Edit] = []
-    while not schedule.is_spent(len(rounds), lambda back: leaders[-1] == leaders[-1 - back]):
-        rest: list[Part] = []
-        for edit, score in _standings(rounds, bool(wording.instruction))[: form.count][::-1]:
-            rest += [
-                "An edit that you tried:\n",
-                jpeg(_shown(picture, edit)),
-                f"{_listed(edit)} scored {score:.2f}\n\n",
-            ]
-        rest.append(_LATER_ASK.format(count) + wording.advice if rounds else _FIRST_ASK.format(count))
-        try:
-            request = Request(prefix, joined(rest), form, len(rounds), most_tried=form.count)
-            answer = vlm.ask(request, lambda reply: read_edits(reply)[: form.count], form.count)
-        except VLMError as error:
-            rounds.append(EditRound((), (), *lost_round(error, len(rounds))))
-            break
-        rounds.append(EditRound(tuple(answer.found), tuple(look.score(answer.found)), answer.text, answer.usage))
-        leaders.append(_standings(rounds, bool(wording.instruction))[0][0])
-    return leaders[-1], tuple(rounds)
+    run = Run(AnyEdit(), AskForEdits(to_pil(thumbnail(pixels, THUMBNAIL_SIDE)), method, vlm))
+    run_rounds([run], lambda rows: np.array(analysis.score(map(_edit, rows))))
+    return _edit(ranking(run.rounds)[0][0]), tuple(run.rounds)
 
 
-def _standings(rounds: Sequence[EditRound], ranked: bool) -> list[tuple[Edit, float]]:
-    tried = {edit: score for turn in reversed(rounds) for edit, score in zip(turn.edits, turn.scores, strict=True)}
-    return list(tried.items()) if ranked else sorted(tried.items(), key=lambda pair: -pair[1])
-
-
-def _prefix(picture: Image.Image, library: Library, method: Method, models: Models, seed: int) -> tuple[Part, ...]:
-    examples: list[Example] = []
-    if method.examples:
-        embedding = models.encoder(library.encoder).embed([as_pixels(picture)])[0]
-        found = nearest_examples(library, embedding, picture, method.examples, method.retrieval, seed)
+def _prefix(picture: Image.Image, method: Method, seed: int) -> tuple[Part, ...]:
+    library, options, examples = method.library, method.options, list[Example]()
+    if (embedding := method.embed(as_pixels(picture))) is not None:
+        found = nearest_examples(library, embedding, picture, options.examples, options.retrieval, seed)
         examples = [example for example, _ in found if example.edit]
         if not examples:
             raise InputError(f"The examples in {library.folder} have no colour edits.")
@@ -124,7 +137,7 @@ def _prefix(picture: Image.Image, library: Library, method: Method, models: Mode
     for number, example in enumerate(examples, start=1):
         shown = _shown(library.thumbnail(example), parse_edit(example.spoilt_by))
         parts += [f"Example {number}:\n", jpeg(shown), f'{{"edits": [{_listed(parse_edit(example.edit))}]}}\n\n']
-    return joined([*parts, "The picture to correct:\n", jpeg(picture), method.wording.wish + "\n"])
+    return joined([*parts, "The picture to correct:\n", jpeg(picture), wish(options) + "\n"])
 
 
 def _shown(picture: Image.Image, edit: Edit) -> Image.Image:

@@ -11,9 +11,6 @@ import numpy as np
 from ..geometry import Edges, sides_of
 from ..vlm.messages import Choose, strict_object
 
-NOTATIONS = ("json", "tuples")
-"""Whole numbers to 1000 under named keys, or the paper's tuples from 0 to 1."""
-
 _RATINGS = [f"{hundredths / 100:.2f}" for hundredths in range(100, 501)]
 # The paper's examples are the five best of about 90 rated crops. A person's own crop stands in at about their mean.
 _UNRATED = 4.0

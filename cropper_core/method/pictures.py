@@ -9,10 +9,10 @@ from typing import Any
 from PIL import Image
 
 from ..geometry import Box, frame
-from ..images import as_pixels, size_of
+from ..imaging.pixels import as_pixels, size_of
+from ..imaging.previews import draw_preview, tiled
 from ..library.folder import THUMBNAIL_SIDE
-from ..preview import draw_preview, tiled
-from ..results import Round, leaders
+from ..results import Round, top_candidates
 from .retrieval import Query, Retrieved
 
 _TILE, _COLUMNS, _MOST_BOXES = 256, 5, 5
@@ -40,8 +40,8 @@ def rounds_strip(query: Query, trace: Sequence[Round]) -> Image.Image:
     """A tile per round: the best crop so far in yellow, and that round's best others in white."""
     tiles = []
     for number, turn in enumerate(trace):
-        best, scores = leaders(trace[: number + 1], 1)
-        edges = [*best, *leaders([turn], _MOST_BOXES)[0]]
+        best, scores = top_candidates(trace[: number + 1], 1)
+        edges = [*best, *top_candidates([turn], _MOST_BOXES)[0]]
         caption = f"Round {number}: best {scores[0]:.3f}" + " (failed)" * bool(turn.proposal.failure)
         tiles.append((query_preview(query, map(Box.from_edges, edges), _TILE), caption))
     return tiled(tiles, (_TILE, _TILE), len(tiles))

@@ -7,29 +7,17 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from string import Template
 
-from ..constraints import Constraints, require_choice, require_range
-from ..errors import InputError
+from ..constraints.space import crop_space
+from ..constraints.value import Constraints
 from ..geometry import Edges, frame
-from ..images import size_of, small_copy, thumbnail, to_pil, under
+from ..imaging.masks import Region
+from ..imaging.pixels import size_of, to_pil, under
+from ..imaging.thumbnails import thumbnail
 from ..library.folder import THUMBNAIL_SIDE
-from ..masks import Region
-from ..space import crop_space
 from ..vlm.messages import Part, Request, joined, jpeg
-from .notation import NOTATIONS, BoxForm, Notation
+from .notation import BoxForm, Notation
+from .options import MethodOptions
 from .retrieval import Query, Retrieved
-
-MAX_CANDIDATES = 10
-MAX_TEXT = 10_000
-
-OPENING = (
-    "You are a photographer who is cropping pictures. $goal $notation\n"
-    "Any examples come first, each followed by good crops of it."
-)
-FIRST_ASK = "Give $count of this picture, best first."
-LATER_ASK = (
-    "Those are crops that you tried, with scores from an aesthetic model, where higher is better. "
-    "Learn from them, and give $count of the picture to crop that would score higher still."
-)
 
 _GOALS = {
     "free": "Choose the part of the picture that makes the strongest composition, in any shape.",
@@ -44,71 +32,46 @@ _INSTRUCTED = (
 )
 
 
-@dataclass(frozen=True)
-class Wording:
-    """The settings of a prompt. In the three texts, $goal, $notation and $count are filled in."""
+def wish(options: MethodOptions) -> str:
+    """The instruction, as it follows the picture."""
+    return options.instruction and f"The user's instruction, which outranks the examples: {options.instruction}\n"
 
-    notation: str = "json"
-    candidates: int = 5
-    instruction: str = ""
-    opening: str = OPENING
-    first_ask: str = FIRST_ASK
-    later_ask: str = LATER_ASK
 
-    def __post_init__(self) -> None:
-        require_choice("notation", self.notation, NOTATIONS)
-        require_range("candidates", self.candidates, 1, MAX_CANDIDATES, whole=True)
-        for name in ("instruction", "opening", "first_ask", "later_ask"):
-            if not isinstance(text := getattr(self, name), str) or len(text) > MAX_TEXT:
-                raise InputError(f"{name} must be text of at most {MAX_TEXT} characters.")
-            object.__setattr__(self, name, text.strip() or getattr(Wording, name))
-
-    def require_no_instruction(self) -> None:
-        """For work that has no VLM."""
-        if self.instruction:
-            raise InputError("Only a VLM can follow an instruction. Add one, or clear the instruction.")
-
-    @property
-    def wish(self) -> str:
-        """The instruction, as it follows the picture."""
-        return self.instruction and f"The user's instruction, which outranks the examples: {self.instruction}\n"
-
-    @property
-    def advice(self) -> str:
-        """The instruction again, as it follows the scores."""
-        return self.instruction and "\n" + _INSTRUCTED.format(self.instruction)
+def advice(options: MethodOptions) -> str:
+    """The instruction again, as it follows the scores."""
+    return options.instruction and "\n" + _INSTRUCTED.format(options.instruction)
 
 
 @dataclass(frozen=True, eq=False)
 class Prompt:
     query: Query
     examples: tuple[Retrieved, ...] = field(repr=False)
-    wording: Wording = field(default_factory=Wording, repr=False)
+    options: MethodOptions = field(default_factory=MethodOptions, repr=False)
     square: bool = False
     """Shows the query at 1000 by 1000 pixels, where an answer in pixels and one in thousandths are the same."""
 
     @cached_property
     def notation(self) -> Notation:
-        tuples, ratio = self.wording.notation == "tuples", self.query.constraints.ratio
+        tuples, ratio = self.options.notation == "tuples", self.query.constraints.ratio
         width, height = size_of(self.query.pixels)
         return Notation(tuples, tuples and self.query.task == "free", width / height / ratio if ratio else None)
 
     @property
     def count(self) -> int:
         """The crops to ask for. The paper's subject and ratio prompts ask for one, and gather them over the rounds."""
-        return 1 if self.notation.tuples and self.query.task != "free" else self.wording.candidates
+        return 1 if self.notation.tuples and self.query.task != "free" else self.options.candidates
 
     def first(self) -> Request:
-        return self._request([self._filled(self.wording.first_ask)], 0)
+        return self._request([self._filled(self.options.first_ask)], 0)
 
     def later(self, boxes: Edges, scores: Sequence[float], ratings: Sequence[float | None], turn: int) -> Request:
         """`boxes` are in pixels, best first. They are shown best last, as in the paper."""
         rest: list[Part] = []
         for box, score, rating in reversed(list(zip(boxes, scores, ratings, strict=True))):
             written = self.notation.write(box / frame(size_of(self.query.pixels)), rating)
-            cut = small_copy(under(self.query.pixels, box), THUMBNAIL_SIDE)
+            cut = to_pil(thumbnail(under(self.query.pixels, box), THUMBNAIL_SIDE))
             rest += ["A crop that you tried:\n", jpeg(cut), f"{written} scored {score:.3f}\n\n"]
-        rest.append(self._filled(self.wording.later_ask) + self.wording.advice)
+        rest.append(self._filled(self.options.later_ask) + advice(self.options))
         return self._request(rest, turn)
 
     def text(self) -> str:
@@ -118,11 +81,11 @@ class Prompt:
     def _request(self, rest: list[Part], turn: int) -> Request:
         # The turn keeps a round that shows the same crops as the last from getting its cached reply.
         form = BoxForm(self.notation, self.count)
-        return Request(self._prefix, joined(rest), form, turn, most_tried=self.wording.candidates)
+        return Request(self._prefix, joined(rest), form, turn, most_tried=self.options.candidates)
 
     @cached_property
     def _prefix(self) -> tuple[Part, ...]:
-        parts: list[Part] = [self._filled(self.wording.opening) + "\n\n"]
+        parts: list[Part] = [self._filled(self.options.opening) + "\n\n"]
         for number, example in enumerate(self.examples, start=1):
             items = map(self.notation.write, self._at_ratio(example), example.ratings)
             facts = self._place("The subject", example.subject) + self.notation.listing(items)
@@ -134,7 +97,7 @@ class Prompt:
             picture = to_pil(thumbnail(self.query.pixels, (_SQUARE_SIDE, _SQUARE_SIDE)))
         facts += self._place("The subject", self.query.subject)
         facts += self._place("What must stay out of the crop", self.query.avoided)
-        facts += self.wording.wish
+        facts += wish(self.options)
         return joined([*parts, "The picture to crop:\n", jpeg(picture), facts + "\n"])
 
     def _at_ratio(self, example: Retrieved) -> Edges:

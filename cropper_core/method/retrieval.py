@@ -11,16 +11,15 @@ import torch
 from numpy.typing import NDArray
 from PIL import Image
 
-from ..constraints import Constraints, require_choice, require_range
+from ..constraints.value import Constraints
 from ..errors import InputError, LibraryError
 from ..geometry import Edges, frame, sides_of
-from ..images import small_copy
+from ..imaging.masks import Region, small_mask
+from ..imaging.pixels import to_pil
+from ..imaging.thumbnails import thumbnail
 from ..library.examples import Example, Label
 from ..library.folder import THUMBNAIL_SIDE, Library
-from ..masks import Region, small_mask
 
-RETRIEVALS = ("similar", "random")
-MAX_EXAMPLES = 50
 FREE_FORM_CROPS = 5
 
 # Ratios this close count as equally near, and the rating decides.
@@ -43,8 +42,8 @@ class Query:
 
     @classmethod
     def of(cls, pixels: torch.Tensor, constraints: Constraints) -> Query:
-        picture = small_copy(pixels, THUMBNAIL_SIDE)
-        keep = small_mask(constraints.keep, pixels, picture.size, "keep mask")
+        picture = to_pil(thumbnail(pixels, THUMBNAIL_SIDE))
+        keep = small_mask(constraints.mask, pixels, picture.size, "keep mask")
         avoid = small_mask(constraints.avoid, pixels, picture.size, "avoid mask")
         return cls(pixels, constraints, picture, *(None if mask is None else Region.of(mask) for mask in (keep, avoid)))
 
@@ -91,8 +90,6 @@ def nearest_examples(
     unseen: bool = False,
 ) -> list[tuple[Example, float]]:
     """Up to `count`, the most similar first. `unseen` leaves out copies of the picture, for benchmarks."""
-    require_range("examples", count, 0, MAX_EXAMPLES, whole=True)
-    require_choice("retrieval", retrieval, RETRIEVALS)
     if not len(library):
         raise LibraryError(f"The library {library.folder} has no examples yet.")
     if embedding.shape != library.embeddings.shape[1:]:

@@ -1,52 +1,32 @@
-"""A scorer looks at an image once, then scores any number of boxes."""
+"""The scorers by name. Each is imported when it is first used, so that this table costs the command's help nothing."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Protocol
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-import numpy as np
-from numpy.typing import NDArray
-
-from ..geometry import Edges, Size
-from ..things import Things
+from ..support.options import Options, option
 
 if TYPE_CHECKING:
-    import torch
+    from ..search.protocols import Scorer
+    from ..support.models import Models
 
-    from ..results import Proposal, Round
-    from ..space import CropSpace
-
-
-class Look(Protocol):
-    """What a scorer remembers of one image. All boxes are in that image's pixels."""
-
-    @property
-    def image_size(self) -> Size: ...
-
-    @property
-    def things(self) -> Things:
-        """The heads, figures and text in the image, if the scorer finds such things."""
-
-    def score(self, boxes: Edges) -> NDArray[np.float32]:
-        """One number per box, higher for a better crop."""
+SCORERS = {
+    "ranker": ("ranker.scorer", "load_best"),
+    "laion": ("blend", "load_laion"),
+    "blend": ("blend", "load_blend"),
+    "fang": ("fang.scorer", "load_fang"),
+    "fast": ("ranker.scorer", "load_fast"),
+}
+"""A module of this package, and its function from `Models` and `Scoring` to a `Scorer`."""
 
 
-class Explains(ABC):
-    """A look whose score has parts that mean something to a user."""
+@dataclass(frozen=True)
+class Scoring(Options):
+    scorer: str = option("ranker", "What scores the crops.", choices=SCORERS)
+    laion_weight: float = option(0.5, "LAION's share of a blend.", limits=(0, 1))
 
-    @abstractmethod
-    def cues(self, boxes: Edges) -> dict[str, NDArray[np.float32]]: ...
-
-
-class Proposes(ABC):
-    """A look that has candidates of its own, in place of the plain dense search's."""
-
-    @abstractmethod
-    def propose(self, space: CropSpace, rounds: Sequence[Round]) -> Proposal | Edges | None: ...
-
-
-class Scorer(Protocol):
-    def look(self, pixels: torch.Tensor, size: Size | None = None) -> Look:
-        """`size` is the original's, where `pixels` are a reduced copy."""
+    def load(self, models: Models) -> Scorer:
+        module, function = SCORERS[self.scorer]
+        return getattr(import_module(f".{module}", __package__), function)(models, self)

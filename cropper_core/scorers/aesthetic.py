@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
-from ..downloads import GitHubFile
-from ..encoders import Encoder
-from ..geometry import Edges, Size, frame
-from ..images import size_of, under
-from ..things import NO_THINGS, Things
+from ..geometry import Edges, frame
+from ..imaging.pixels import size_of, under
+from ..imaging.views import WHOLE, View
+from ..search.protocols import Analysis, Scorer, Scores
+from ..support.downloads import GitHubFile
+from ..support.models import Models
+from .encoders import Encoder, load_encoder
 
 HEAD_WEIGHTS = GitHubFile(
     repository="LAION-AI/aesthetic-predictor",
@@ -25,32 +25,39 @@ HEAD_WEIGHTS = GitHubFile(
 )
 
 
-class Aesthetic:
+class Aesthetic(Scorer):
+    view_side = WHOLE
+    compares_images = True
+
     def __init__(self, head_file: bytes, encoder: Encoder) -> None:
         head = torch.load(io.BytesIO(head_file), map_location="cpu", weights_only=True)
         self._weight, self._bias, self._encoder = head["weight"][0].numpy(), float(head["bias"]), encoder
 
-    def rate(self, images: Iterable[torch.Tensor]) -> NDArray[np.float32]:
+    def predict(self, images: Iterable[torch.Tensor]) -> Scores:
         return self._encoder.embed(images) @ self._weight + self._bias
 
-    def look(self, pixels: torch.Tensor, size: Size | None = None) -> AestheticLook:
-        return AestheticLook(self, pixels, size or size_of(pixels))
+    def rate(self, views: Sequence[View]) -> Scores:
+        return self.predict(view.pixels for view in views)
+
+    def analyse(self, views: Sequence[View]) -> list[AestheticAnalysis]:
+        return [AestheticAnalysis(self, view) for view in views]
 
 
-@dataclass(frozen=True, eq=False)
-class AestheticLook:
+class AestheticAnalysis(Analysis):
     """Each new box costs a pass through CLIP, so this suits a few candidates, not a dense search."""
 
-    scorer: Aesthetic
-    pixels: torch.Tensor
-    image_size: Size
-    things: Things = NO_THINGS
-    _known: dict[tuple[float, ...], float] = field(default_factory=dict)
+    def __init__(self, scorer: Aesthetic, view: View) -> None:
+        self._scorer, self._pixels, self.image_size = scorer, view.pixels, view.size
+        self._known: dict[tuple[float, ...], float] = {}
 
-    def score(self, boxes: Edges) -> NDArray[np.float32]:
-        keys = list(map(tuple, (boxes * frame(size_of(self.pixels)) / frame(self.image_size)).tolist()))
+    def score(self, boxes: Edges) -> Scores:
+        in_view = boxes * frame(size_of(self._pixels)) / frame(self.image_size)
+        keys = list(map(tuple, in_view.tolist()))
         if new := [key for key in dict.fromkeys(keys) if key not in self._known]:
-            self._known.update(
-                zip(new, self.scorer.rate(under(self.pixels, np.array(key)) for key in new), strict=True)
-            )
+            ratings = self._scorer.predict(under(self._pixels, np.array(key)) for key in new)
+            self._known.update(zip(new, ratings, strict=True))
         return np.array([self._known[key] for key in keys], dtype=np.float32)
+
+
+def load_aesthetic(models: Models) -> Aesthetic:
+    return Aesthetic(HEAD_WEIGHTS.read(models.folders), load_encoder(models))

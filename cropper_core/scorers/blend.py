@@ -1,42 +1,64 @@
-"""A weighted sum of two scorers."""
+"""A weighted sum of the ranker and LAION's predictor."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
-from ..geometry import Edges, Size
-from ..things import Things
-from . import Look, Scorer
+from ..geometry import Edges
+from ..imaging.views import WHOLE, View
+from ..search.protocols import Analysis, Scorer, Scores
+from ..support.models import Models
+from . import Scoring
+from .aesthetic import load_aesthetic
+from .ranker.scorer import load_ranker
+
+# Among the crops of one photo, the ranker's scores spread about this many times as widely as LAION's.
+_LAION_GAIN = 2.3
 
 
 @dataclass(frozen=True)
-class Blend:
-    """The weights are fixed, so that scores of different rounds compare. Things come from the first scorer."""
+class Blend(Scorer):
+    """The weights are fixed, so that scores of different rounds compare. Detections come from the first scorer."""
 
     scorers: tuple[Scorer, Scorer]
     weights: tuple[float, float]
+    compares_images: bool = False
 
-    def look(self, pixels: torch.Tensor, size: Size | None = None) -> BlendLook:
-        return BlendLook(tuple(scorer.look(pixels, size) for scorer in self.scorers), self.weights)
+    view_side = WHOLE
+    detects = True
+
+    def analyse(self, views: Sequence[View]) -> list[BlendAnalysis]:
+        by_scorer = [scorer.analyse(views) for scorer in self.scorers]
+        return [BlendAnalysis(parts, self.weights) for parts in zip(*by_scorer, strict=True)]
+
+    def rate(self, views: Sequence[View]) -> Scores:
+        parts = [weight * each.rate(views) for each, weight in zip(self.scorers, self.weights, strict=True) if weight]
+        return np.sum(parts, axis=0)
 
 
-@dataclass(frozen=True)
-class BlendLook:
-    looks: tuple[Look, ...]
-    weights: tuple[float, ...]
+class BlendAnalysis(Analysis):
+    def __init__(self, parts: Sequence[Analysis], weights: Sequence[float]) -> None:
+        self._parts, self._weights = parts, weights
+        self.image_size, self.detections = parts[0].image_size, parts[0].detections
 
     @property
-    def image_size(self) -> Size:
-        return self.looks[0].image_size
+    def embedding(self) -> NDArray[np.float32]:
+        return self._parts[0].embedding
 
-    @property
-    def things(self) -> Things:
-        return self.looks[0].things
+    def score(self, boxes: Edges) -> Scores:
+        parts = [weight * each.score(boxes) for each, weight in zip(self._parts, self._weights, strict=True) if weight]
+        return np.sum(parts, axis=0)
 
-    def score(self, boxes: Edges) -> NDArray[np.float32]:
-        parts = (weight * look.score(boxes) for look, weight in zip(self.looks, self.weights, strict=True) if weight)
-        return sum(parts, np.zeros(len(boxes), dtype=np.float32))
+
+def load_blend(models: Models, scoring: Scoring) -> Blend:
+    weights = 1 - scoring.laion_weight, scoring.laion_weight * _LAION_GAIN
+    return Blend((load_ranker(models), load_aesthetic(models)), weights)
+
+
+def load_laion(models: Models, scoring: Scoring) -> Blend:
+    """The ranker comes along at no weight, since it finds the heads that the constraints protect."""
+    return Blend((load_ranker(models), load_aesthetic(models)), (0.0, 1.0), compares_images=True)

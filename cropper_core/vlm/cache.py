@@ -6,7 +6,7 @@ import logging
 from contextlib import suppress
 from pathlib import Path
 
-from ..storage import home, write_whole
+from ..support.storage import home, write_whole
 
 MOST_BYTES = 32 * 2**20
 

@@ -13,16 +13,15 @@ from typing import Generic, TypeVar
 
 import torch
 
-from ..constraints import require_range
 from ..errors import InputError, ReplyError, RequestError, VLMError
 from ..results import Usage
 from . import cache
 from .declining import declines
-from .endpoints import UNNAMED, Endpoint, endpoints_file, find_endpoint
+from .endpoints import BACKENDS, UNNAMED, Endpoint, endpoints_file, find_endpoint
 from .messages import Backend, Refusal, Reply, Request, without_reasoning
+from .options import VLMOptions
 from .retries import persist, without_key
 
-MAX_SEED = 2**64 - 1
 MAX_REPLY_CHARACTERS = 100_000
 LOCAL_MODELS = (
     "Qwen/Qwen3-VL-2B-Instruct",
@@ -33,7 +32,6 @@ LOCAL_MODELS = (
 )
 """What a workflow may load in-process without the user's having set it up."""
 
-_MODULES = {"vertex": "gemini", "compatible": "openai_chat", "openai": "openai_chat", "transformers": "local"}
 _QUOTED = 200
 _ABOUT_SCHEMAS = re.compile("response.?format|schema|json", re.IGNORECASE)
 _STARTS_WITH_ANSWER = re.compile(r"\s*(```\w*\s*)?[(\[{](?!think)", re.IGNORECASE)
@@ -60,9 +58,7 @@ class VLM:
         self, endpoint: Endpoint, device: torch.device, temperature: float | None = None, seed: int = 0
     ) -> None:
         """Nothing is loaded or contacted until the first question that the cache can't answer."""
-        require_range("seed", seed, 0, MAX_SEED, whole=True)
-        if temperature is not None:
-            require_range("temperature", temperature, 0, 2)
+        VLMOptions(temperature=temperature, seed=seed)
         if not endpoint.model:
             raise VLMError(f"The VLM {endpoint.name!r} needs a model's name.")
         endpoint.key()
@@ -83,15 +79,13 @@ class VLM:
 
     @property
     def in_process(self) -> bool:
-        return self.endpoint.backend == "transformers"
+        return BACKENDS[self.endpoint.backend].in_process
 
     def backend(self) -> Backend:
         with self._connecting:
             if self._backend is None:
                 try:
-                    module = import_module(
-                        f".{_MODULES.get(self.endpoint.backend, self.endpoint.backend)}", __package__
-                    )
+                    module = import_module(f".{BACKENDS[self.endpoint.backend].module}", __package__)
                 except ImportError as error:
                     raise VLMError(
                         f"{self} lacks a package ({error}). `cropper doctor` says what to install."

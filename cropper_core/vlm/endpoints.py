@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from ..errors import InputError, VLMError
-from ..storage import home
-from ..text_files import NotUnicode, read_text
+from ..support.storage import home
+from ..support.text_files import NotUnicode, read_text
 from .sections import BEFORE_ANY_NAME, Section, sections_in
 
 
@@ -26,13 +26,21 @@ class Defaults(NamedTuple):
     """Hosted models spend most of these on reasoning."""
 
 
+class BackendKind(NamedTuple):
+    module: str
+    """Of this package. Its `connect` gives an object with one method, `send`."""
+    defaults: Defaults
+    in_process: bool = False
+    """It holds weights that a host may manage, and isn't tried again."""
+
+
 BACKENDS = {
-    "gemini": Defaults("gemini-4-hydrogen", ("GOOGLE_API_KEY", "GEMINI_API_KEY")),
-    "vertex": Defaults("gemini-4-hydrogen"),
-    "openai": Defaults("gpt-6.2-sol", ("OPENAI_API_KEY",)),
-    "compatible": Defaults(timeout=300, in_flight=2, max_tokens=1024),
-    "ollama": Defaults("qwen3-vl:4b-instruct", timeout=300, in_flight=1, max_tokens=1024),
-    "transformers": Defaults("Qwen/Qwen3-VL-4B-Instruct", in_flight=1),
+    "gemini": BackendKind("gemini", Defaults("gemini-4-hydrogen", ("GOOGLE_API_KEY", "GEMINI_API_KEY"))),
+    "vertex": BackendKind("gemini", Defaults("gemini-4-hydrogen")),
+    "openai": BackendKind("openai_chat", Defaults("gpt-6.2-sol", ("OPENAI_API_KEY",))),
+    "compatible": BackendKind("openai_chat", Defaults(timeout=300, in_flight=2, max_tokens=1024)),
+    "ollama": BackendKind("ollama", Defaults("qwen3-vl:4b-instruct", timeout=300, in_flight=1, max_tokens=1024)),
+    "transformers": BackendKind("local", Defaults("Qwen/Qwen3-VL-4B-Instruct", in_flight=1), in_process=True),
 }
 BUILT_IN = {"local": "transformers", "ollama": "ollama", "gemini": "gemini", "openai": "openai"}
 """Endpoints that need no entry in the file, with their back ends."""
@@ -88,7 +96,7 @@ class Endpoint:
             settings |= {"url": url.rstrip("/")} if _URL.fullmatch(url) else {"key_variables": ()}
         if backend == "vertex" and not settings.get("project"):
             raise VLMError(f"The endpoint {name!r} needs a project.")
-        return cls(name, backend, **BACKENDS[backend]._asdict() | settings)
+        return cls(name, backend, **BACKENDS[backend].defaults._asdict() | settings)
 
     @property
     def on_this_machine(self) -> bool:
@@ -111,7 +119,7 @@ class Endpoint:
         key = self.written_key.strip(" \t\r\n\"'")
         if not key and (self.key_variables or self.backend in ("gemini", "openai")):
             # The file's key_variable isn't quoted, since a key may have been pasted there.
-            usual = self.key_variables and self.key_variables == BACKENDS[self.backend].key_variables
+            usual = self.key_variables and self.key_variables == BACKENDS[self.backend].defaults.key_variables
             remedy = f"Set {self.key_variables[-1]} and restart, or give" if usual else "Give"
             raise VLMError(
                 f"The endpoint {self.name!r} has no key. {remedy} it a key in {endpoints_file()}, "

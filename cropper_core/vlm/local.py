@@ -12,9 +12,9 @@ import torch
 import transformers
 from PIL import Image
 
-from ..concurrency import checkpoint
 from ..errors import ModelError, VLMError
-from ..versions import OLDEST, how_to_upgrade, require_recent
+from ..support.threads import checkpoint
+from ..support.versions import OLDEST, how_to_upgrade, require_recent
 from .decoding import Transcript, Writer
 from .endpoints import Endpoint
 from .messages import Backend, Part, Reply, Request

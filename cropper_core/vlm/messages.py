@@ -10,7 +10,7 @@ from typing import Any, Protocol, TypeAlias
 
 from PIL import Image
 
-from ..images import encoded
+from ..imaging.reading import encoded
 from .declining import declines
 
 Part: TypeAlias = str | bytes

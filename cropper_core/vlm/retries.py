@@ -9,8 +9,8 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from email.utils import parsedate_to_datetime
 
-from ..concurrency import Result, pause, within
 from ..errors import RequestError, VLMError
+from ..support.threads import Result, pause, within
 from .endpoints import UNNAMED, Endpoint, endpoints_file
 from .messages import Refusal
 

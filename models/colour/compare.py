@@ -21,14 +21,16 @@ from torch import Tensor
 from torch.nn import functional
 
 from cropper_core.colour.editing import edited_sample, sample_of
-from cropper_core.colour.scorer import ColourLook, describe, layers
+from cropper_core.colour.scorer import ColourAnalysis, describe, layers
 from cropper_core.colour.steps import Edit, Step
-from cropper_core.encoders import CLIP_WEIGHTS
-from cropper_core.enhancing import Enhancer, Plan
 from cropper_core.evaluation.colour import dulled_and_not, enhancers, measure
 from cropper_core.evaluation.report import distances_as_markdown
-from cropper_core.images import as_pixels, upright
-from cropper_core.loading import Models
+from cropper_core.imaging.pixels import as_pixels
+from cropper_core.imaging.reading import upright
+from cropper_core.jobs.enhancing import Enhancer, Plan
+from cropper_core.scorers.aesthetic import load_aesthetic
+from cropper_core.scorers.encoders import CLIP_WEIGHTS, load_encoder
+from cropper_core.support.models import Models
 
 from ..photos import training_samples
 from .train import examples, fit
@@ -63,18 +65,18 @@ def classifier(data: Path) -> Callable[[Tensor], Tensor]:
 
 def main(data: Path) -> None:
     models, direction, is_original = Models.on(), prompt_direction().numpy(), classifier(data)
-    laion = models.aesthetic()
+    laion = load_aesthetic(models)
 
     def embedded(pixels: Tensor, sample: Tensor) -> NDArray[np.float32]:
-        return models.encoder().embed(Plan(edit, sample).apply(pixels) for edit in EDITS)
+        return load_encoder(models).embed(Plan(edit, sample).apply(pixels) for edit in EDITS)
 
     scorers: dict[str, Callable[[Tensor, Tensor], Any]] = {
-        "LAION": lambda pixels, sample: laion.rate(Plan(edit, sample).apply(pixels) for edit in EDITS),
+        "LAION": lambda pixels, sample: laion.predict(Plan(edit, sample).apply(pixels) for edit in EDITS),
         "CLIP prompts": lambda pixels, sample: embedded(pixels, sample) @ direction,
         "classifier": lambda _, sample: is_original(
             torch.stack([describe(edited_sample(sample, x)[0]) for x in EDITS])
         ),
-        "restorer": lambda _, sample: ColourLook(sample).score(EDITS),
+        "restorer": lambda _, sample: ColourAnalysis(sample).score(EDITS),
     }
 
     def picked(scorer: Callable[[Tensor, Tensor], Any], picture: Image.Image) -> Image.Image:
@@ -86,7 +88,7 @@ def main(data: Path) -> None:
     photos = (upright(sample.path).convert("RGB") for sample in held_out[:: len(held_out) // PHOTOS][:PHOTOS])
     pairs = (pair for photo in photos for pair in dulled_and_not("Held out", photo, random))
     methods = {name: partial(picked, scorer) for name, scorer in scorers.items()}
-    print(distances_as_markdown(measure(pairs, methods | enhancers(Enhancer(models)))))
+    print(distances_as_markdown(measure(pairs, methods | enhancers(Enhancer()))))
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from tqdm import tqdm
 from cropper_core.colour.editing import adjusted, sample_of
 from cropper_core.colour.lab import to_lab
 from cropper_core.colour.scorer import STEP_NAMES, WEIGHTS, Restorer, describe, grey_range
-from cropper_core.images import as_pixels
+from cropper_core.imaging.pixels import as_pixels
 from cropper_core.library.folder import STARTER
 
 from ..photos import training_samples

@@ -16,7 +16,7 @@ from sklearn.svm import SVR
 
 from cropper_core.evaluation.datasets import Sample
 from cropper_core.geometry import frame, placed, sides_of
-from cropper_core.images import as_pixels
+from cropper_core.imaging.pixels import as_pixels
 from cropper_core.scorers.fang import maps
 from cropper_core.scorers.fang.cues import WEIGHTS, Composition, Sums, pyramid
 

@@ -11,13 +11,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_weights
 
-from cropper_core.scorers.backbone import GRID
-from cropper_core.scorers.finder import Sightings, mirrored_boxes
-from cropper_core.scorers.ranker import TrainedLayers
-from cropper_core.scorers.small_backbone import SmallBackbone, Unit
+from cropper_core.scorers.ranker.backbone import GRID
+from cropper_core.scorers.ranker.detector import DetectorOutput, mirrored_boxes
+from cropper_core.scorers.ranker.scorer import TrainedLayers
+from cropper_core.scorers.ranker.small_backbone import SmallBackbone, Unit
 
 from .fitting import fit, parser_for, save, validate, weights_path
-from .losses import FINDER_COLUMNS, Batch, finder_loss, imitation_loss
+from .losses import DETECTOR_COLUMNS, Batch, detector_loss, imitation_loss
 from .rows import Rows, load_rows
 from .train import EVERY_KIND
 
@@ -81,7 +81,7 @@ def mirror(batch: Batch) -> None:
     batch["things"][..., :4] = mirrored_boxes(batch["things"][..., :4])
 
 
-def sighting_loss(found: Sightings, wanted: Sightings) -> Tensor:
+def detection_loss(found: DetectorOutput, wanted: DetectorOutput) -> Tensor:
     """The teacher also finds what the labels miss, such as a poster's own text."""
     likely = wanted.logits.sigmoid()
     things = functional.binary_cross_entropy_with_logits(found.logits, likely)
@@ -101,18 +101,18 @@ def distil(teacher: TrainedLayers, rows: Rows, validating: bool) -> TrainedLayer
     student.composition.eval()
 
     def loss(net: TrainedLayers) -> Tensor:
-        batch = rows.draw(weights, BATCH, ("pixels", *FINDER_COLUMNS))
+        batch = rows.draw(weights, BATCH, ("pixels", *DETECTOR_COLUMNS))
         with torch.no_grad():
-            wanted = teacher.finder(batch["cells"])
+            wanted = teacher.detector(batch["cells"])
         if flipped := bool(torch.randint(2, ())):
             mirror(batch)
         cells = backbone(relit(batch["pixels"]))
-        found = net.finder(cells)
+        found = net.detector(cells)
         return (
             4 * functional.mse_loss(cells, batch["cells"])
             + 20 * imitation_loss(net.composition, cells, [teacher.composition], batch)
-            + 0.15 * finder_loss(found, batch)
-            + 0.3 * sighting_loss(found, wanted.mirrored() if flipped else wanted)
+            + 0.15 * detector_loss(found, batch)
+            + 0.3 * detection_loss(found, wanted.mirrored() if flipped else wanted)
         )
 
     fit(student.to(memory_format=torch.channels_last), loss, STEPS, "fast", decay=0.05, rate=3e-3)

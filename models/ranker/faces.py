@@ -10,7 +10,7 @@ from torch import nn
 from torch.nn import functional
 
 from cropper_core.geometry import centres_of, iou
-from cropper_core.scorers.backbone import GRID
+from cropper_core.scorers.ranker.backbone import GRID
 
 from .fitting import fit
 from .marks import SURE, read_faces

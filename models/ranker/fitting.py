@@ -12,11 +12,12 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 from tqdm import trange
 
+from cropper_core.engines import Engine
 from cropper_core.evaluation.cases import Case, head_cases, labelled_cases
 from cropper_core.evaluation.datasets import read_dataset, read_heads
 from cropper_core.evaluation.report import as_markdown
-from cropper_core.evaluation.run import evaluate, stored_pixels
-from cropper_core.scorers.ranker import WEIGHTS, Ranker, TrainedLayers
+from cropper_core.evaluation.run import evaluate
+from cropper_core.scorers.ranker.scorer import WEIGHTS, Ranker, TrainedLayers
 
 from .rows import is_held_out
 
@@ -60,5 +61,5 @@ def validate(name: str, weights: Path, data: Path) -> None:
             if is_held_out(sample.path.name):
                 cases += labelled_cases(benchmark, sample)
                 cases += head_cases(sample.path, heads[sample.path]) if sample.path in heads else []
-    for title, table in evaluate(cases, lambda path: ranker.look(stored_pixels(path))).items():
+    for title, table in evaluate(cases, Engine(ranker)).items():
         print(as_markdown(title, table))

@@ -13,9 +13,10 @@ import timm
 import torch
 from PIL import Image
 
-from cropper_core.files import find_images
-from cropper_core.images import as_pixels, thumbnail
-from cropper_core.scorers.backbone import INPUT_SIZE, STOCK_WEIGHTS
+from cropper_core.imaging.finding import find_images
+from cropper_core.imaging.pixels import as_pixels
+from cropper_core.imaging.thumbnails import thumbnail
+from cropper_core.scorers.ranker.backbone import INPUT_SIZE, STOCK_WEIGHTS
 
 _LEAST_SIDE = 300
 _LIKE_A_TEST_PICTURE, _REPEAT = 0.6, 0.8

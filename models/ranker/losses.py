@@ -7,15 +7,15 @@ from torch import Tensor
 from torch.nn import functional
 
 from cropper_core.geometry import iou
-from cropper_core.scorers.backbone import GRID
-from cropper_core.scorers.finder import CELL_CORNERS, Sightings
-from cropper_core.scorers.network import CompositionNet, score_of
+from cropper_core.scorers.ranker.backbone import GRID
+from cropper_core.scorers.ranker.detector import CELL_CORNERS, DetectorOutput
+from cropper_core.scorers.ranker.network import CompositionNet, score_of
 
 Batch = dict[str, Tensor]
 
 RATING_COLUMNS = ("chosen", "rated", "ratings", "is_rated")
 CHOICE_COLUMNS = ("chosen", "pairs", "preference", "is_voted")
-FINDER_COLUMNS = ("things", "text", "may_hold_text")
+DETECTOR_COLUMNS = ("things", "text", "may_hold_text")
 
 # Puts overlap on about the scale of GAICD's ratings, so that the score can be a weighted mean of the two.
 _OVERLAP_SCALE = 5
@@ -73,7 +73,7 @@ def choice_loss(net: CompositionNet, batch: Batch) -> Tensor:
 def _with_overlap_loss(net: CompositionNet, batch: Batch, labelled: Tensor) -> tuple[Tensor, Tensor]:
     """The outputs for `labelled` boxes, and the overlap output's loss on random ones."""
     boxes = random_boxes(len(labelled), _RANDOM_BOXES)
-    outputs = net(net.scene(batch["cells"], batch["aspect"]), torch.cat([boxes, labelled], dim=1))
+    outputs = net(net.feature_maps(batch["cells"], batch["aspect"]), torch.cat([boxes, labelled], dim=1))
     overlaps = torch.from_numpy(iou(boxes[:, :, None].numpy(), batch["chosen"][:, None].numpy())).mean(dim=2)
     errors = outputs[:, : boxes.shape[1], 1] - _OVERLAP_SCALE * overlaps
     return outputs[:, boxes.shape[1] :], _spread(errors, torch.ones_like(errors))
@@ -83,19 +83,19 @@ def imitation_loss(net: CompositionNet, cells: Tensor, teachers: list[Compositio
     """Matches the teachers' mean on the batch's cells, most closely on the boxes that could win."""
     boxes = torch.cat([random_boxes(len(cells), 40), rated_like_boxes(len(cells), 24)], dim=1)
     with torch.no_grad():
-        wanted = torch.stack([each(each.scene(batch["cells"], batch["aspect"]), boxes) for each in teachers]).mean(
-            dim=0
-        )
-    scores, errors = score_of(wanted), net(net.scene(cells, batch["aspect"]), boxes) - wanted
+        wanted = torch.stack(
+            [each(each.feature_maps(batch["cells"], batch["aspect"]), boxes) for each in teachers]
+        ).mean(dim=0)
+    scores, errors = score_of(wanted), net(net.feature_maps(cells, batch["aspect"]), boxes) - wanted
     weights = 0.2 + (scores - scores.amax(dim=1, keepdim=True)).exp()
     return _spread(score_of(errors), weights) + 0.1 * (errors**2).mean()
 
 
-def finder_loss(found: Sightings, batch: Batch) -> Tensor:
+def detector_loss(found: DetectorOutput, batch: Batch) -> Tensor:
     return _things_loss(found, batch["things"]) + _text_loss(found.text, batch)
 
 
-def _things_loss(found: Sightings, things: Tensor) -> Tensor:
+def _things_loss(found: DetectorOutput, things: Tensor) -> Tensor:
     """Each thing counts alike, however many cells it covers."""
     boxes, sure = things[..., None, :4], things[..., 4:]
     centre, sides = (boxes[..., :2] + boxes[..., 2:]) / 2, boxes[..., 2:] - boxes[..., :2]

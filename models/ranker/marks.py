@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from cropper_core.geometry import Edges, areas_of, distinct_best, overlap, sides_of
-from cropper_core.scorers.finder import TEXT_GRID
+from cropper_core.scorers.ranker.detector import TEXT_GRID
 
 from .detect import DETECTIONS, QUERIES
 

@@ -19,10 +19,11 @@ from tqdm import tqdm
 
 from cropper_core.evaluation.datasets import read_dataset, read_heads
 from cropper_core.geometry import frame
-from cropper_core.images import as_pixels, thumbnail
-from cropper_core.scorers.backbone import FEATURES, INPUT_SIZE, STOCK_WEIGHTS, Backbone
-from cropper_core.scorers.network import REDUCED, Reduction
-from cropper_core.scorers.small_backbone import SmallBackbone
+from cropper_core.imaging.pixels import as_pixels
+from cropper_core.imaging.thumbnails import thumbnail
+from cropper_core.scorers.ranker.backbone import FEATURES, INPUT_SIZE, STOCK_WEIGHTS, Backbone
+from cropper_core.scorers.ranker.network import REDUCED, Reduction
+from cropper_core.scorers.ranker.small_backbone import SmallBackbone
 
 from .extras import Extra, extras
 from .labels import crop_labels, read_votes

@@ -5,18 +5,18 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
-from cropper_core.scorers.finder import Finder
-from cropper_core.scorers.network import CompositionNet
-from cropper_core.scorers.ranker import TrainedLayers
+from cropper_core.scorers.ranker.detector import Detector
+from cropper_core.scorers.ranker.network import CompositionNet
+from cropper_core.scorers.ranker.scorer import TrainedLayers
 
 from .faces import fit_faces
 from .fitting import fit, parser_for, save, validate, weights_path
 from .losses import (
     CHOICE_COLUMNS,
-    FINDER_COLUMNS,
+    DETECTOR_COLUMNS,
     RATING_COLUMNS,
     choice_loss,
-    finder_loss,
+    detector_loss,
     imitation_loss,
     rating_loss,
 )
@@ -60,12 +60,12 @@ def fit_student(student: CompositionNet, teachers: list[CompositionNet], rows: R
     fit(student.eval(), loss, STUDENT_STEPS, "student", decay=0.05)
 
 
-def fit_finder(finder: Finder, rows: Rows, validating: bool) -> None:
+def fit_detector(finder: Detector, rows: Rows, validating: bool) -> None:
     weights = rows.weights(validating, **EVERY_KIND)
 
-    def loss(net: Finder) -> Tensor:
-        batch = rows.draw(weights, 24, FINDER_COLUMNS, 0.1)
-        return finder_loss(net(batch["cells"]), batch)
+    def loss(net: Detector) -> Tensor:
+        batch = rows.draw(weights, 24, DETECTOR_COLUMNS, 0.1)
+        return detector_loss(net(batch["cells"]), batch)
 
     fit(finder, loss, FINDER_STEPS, "finder", decay=0.2)
 
@@ -75,8 +75,8 @@ def main() -> None:
     torch.manual_seed(0)
     layers = TrainedLayers("best")
     rows, layers.reduction = load_rows(options.data, options.work, options.fonts)
-    fit_finder(layers.finder, rows, options.validate)
-    fit_faces(layers.finder.face, rows, labelled_views(options.data), options.work, options.validate)
+    fit_detector(layers.detector, rows, options.validate)
+    fit_faces(layers.detector.face, rows, labelled_views(options.data), options.work, options.validate)
     teachers = [fit_teacher(rows, options.validate, seed) for seed in range(TEACHERS)]
     fit_student(layers.composition, teachers, rows, options.validate)
     save(layers, path := weights_path("best", options.work, options.validate))

@@ -13,13 +13,13 @@ import numpy as np
 
 from cropper_core import Box, crop
 from cropper_core.colour.steps import Step
+from cropper_core.constraints.parsing import parse_ratio
 from cropper_core.geometry import frame
-from cropper_core.images import as_pixels, size_of
+from cropper_core.imaging.pixels import as_pixels, size_of
 from cropper_core.library.examples import Label
 from cropper_core.library.folder import STARTER
 from cropper_core.library.writing import Entry, add_examples
-from cropper_core.loading import Models
-from cropper_core.parsing import parse_ratio
+from cropper_core.support.models import Models
 
 RATIOS = ("9:16", "2:3", "4:5", "1:1", "4:3", "16:9")
 SUBJECT_TIGHTNESS = 0.35

@@ -11,6 +11,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional
 
+from ...imaging.integral import IntegralImage
 from .maps import SIDE
 
 WEIGHTS = Path(__file__).parents[2] / "weights" / "fang.safetensors"
@@ -20,10 +21,11 @@ _BLOCK = 512
 
 
 class Sums:
-    """An integral image that is read between its pixels too."""
+    """Reads an integral image between its pixels too."""
 
     def __init__(self, values: Tensor) -> None:
-        self._table = functional.pad((values / values.numel()).cumsum(0).cumsum(1), (1, 0, 1, 0))[None, None]
+        table = IntegralImage(values.numpy() / values.numel()).table
+        self._table = torch.from_numpy(table).float()[None, None]
         self.total = float(self._table[0, 0, -1, -1])
 
     def cells(self, across: Tensor, down: Tensor) -> Tensor:

@@ -7,7 +7,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...colour.lab import to_lab
-from ...images import glance, resampled, size_of
+from ...imaging.pixels import resampled, size_of
+from ...imaging.thumbnails import MODEL_ROWS, thumbnail
 
 SIDE = 128
 """Every image is squeezed to a square of this side, so that a crop doesn't depend on the resolution."""
@@ -23,7 +24,7 @@ _TINY = 1e-6
 
 def lab_planes(pixels: Tensor) -> Tensor:
     """[1, 3, SIDE, SIDE], on the CPU."""
-    return to_lab(glance(pixels, (SIDE, SIDE)).cpu()).permute(2, 0, 1)[None] / 100
+    return to_lab(thumbnail(pixels, (SIDE, SIDE), MODEL_ROWS).cpu()).permute(2, 0, 1)[None] / 100
 
 
 def saliency(lab: Tensor) -> Tensor:

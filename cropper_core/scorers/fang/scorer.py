@@ -10,12 +10,13 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from ...constraints.space import CropSpace
 from ...geometry import Edges, Size, frame, largest_sides, placed
-from ...images import size_of
+from ...imaging.views import View
 from ...results import Proposal, Round
-from ...space import CropSpace
-from ...things import NO_THINGS
-from .. import Explains, Proposes
+from ...search.protocols import Analysis, Scorer
+from ...support.models import Models
+from .. import Scoring
 from . import maps
 from .cues import Composition, Sums, load_composition, pyramid, simplicity
 
@@ -42,7 +43,7 @@ def windows(image_size: Size, ratio: float | None = None) -> Edges:
 
 
 @dataclass(frozen=True)
-class Fang:
+class Fang(Scorer):
     """The defaults are the paper's. A 0 leaves that cue out."""
 
     composition_weight: float = 5
@@ -50,15 +51,20 @@ class Fang:
     floor: float = 0.4
     svr: Composition = field(default_factory=load_composition, repr=False)
 
-    def look(self, pixels: torch.Tensor, size: Size | None = None) -> FangLook:
-        lab = maps.lab_planes(pixels)
-        return FangLook(self, Sums(maps.saliency(lab)), Sums(maps.gradient(lab)), size or size_of(pixels))
+    def analyse(self, views: Sequence[View]) -> list[FangAnalysis]:
+        return list(map(self._analysed, views))
+
+    def _analysed(self, view: View) -> FangAnalysis:
+        lab = maps.lab_planes(view.pixels)
+        return FangAnalysis(self, Sums(maps.saliency(lab)), Sums(maps.gradient(lab)), view.size)
 
 
-class FangLook(Explains, Proposes):
+def load_fang(models: Models, scoring: Scoring) -> Fang:
+    return Fang()
+
+
+class FangAnalysis(Analysis):
     """Ranks are among the image's own fixed windows, so a box's score doesn't depend on what it is scored with."""
-
-    things = NO_THINGS
 
     def __init__(self, fang: Fang, saliency: Sums, gradient: Sums, image_size: Size) -> None:
         self._fang, self._saliency, self._gradient, self.image_size = fang, saliency, gradient, image_size

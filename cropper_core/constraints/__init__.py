@@ -1,0 +1,1 @@
+"""What a crop must satisfy: the value, its parsing, and the space of allowed crops."""

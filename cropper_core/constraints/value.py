@@ -1,0 +1,94 @@
+"""What a crop must satisfy, as one frozen value."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, TypedDict
+
+from ..errors import ConstraintError
+from ..geometry import Size, same_shape
+from ..support.options import Options, option
+from .parsing import RatioLike, SizeLike, describe_ratio, parse_format, parse_least_size, parse_size
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from ..imaging.masks import MaskLike
+
+_FINE = 10**7
+"""A height at which any ratio is whole pixels."""
+
+
+class ConstraintKeywords(TypedDict, total=False):
+    """What users may give for the fields of `Constraints`, beside the ratio and the mask."""
+
+    size: SizeLike | None
+    avoid: MaskLike | None
+    margin: float
+    min_size: int | SizeLike
+    multiple_of: int
+    tightness: float
+
+
+@dataclass(frozen=True, eq=False)
+class Constraints(Options):
+    """Free-form, subject-aware and ratio-locked cropping are all values of this, and they combine."""
+
+    ratio: float | None = option(None, "Width to height, like 16:9. With free, the shape is chosen too.")
+    size: Size | None = option(None, "Exact output pixels, like 1200x630. It sets the ratio.", read=parse_size)
+    mask: MaskLike | None = option(None, "The subject. It is never cut if it can fit.", Path)
+    avoid: MaskLike | None = option(None, "What must stay out, such as a watermark.", Path)
+    margin: float = option(
+        0.05, "Room around the subject, as a share of its longer side. It shrinks if it doesn't fit.", limits=(0, 10)
+    )
+    min_size: Size = option(
+        (1, 1), "The least crop size, in pixels of the source. One number sets both sides.", read=parse_least_size
+    )
+    multiple_of: int = option(
+        1, "Makes both sides multiples of this, such as 8 or 64 for a VAE. It wins over the ratio.", limits=(1, 4096)
+    )
+    tightness: float = option(
+        0.0, "0 is the model's choice. 1 crops as close as allowed, and -1 keeps as much as possible.", limits=(-1, 1)
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.size is None:
+            return
+        width, height = self.size
+        # People call 1344x768 16:9, and mean the size.
+        if self.ratio and not same_shape(self.size, (round(_FINE * self.ratio), _FINE)):
+            raise ConstraintError(
+                f"The size {width}x{height} conflicts with the ratio {describe_ratio(self.ratio)}. Give only one."
+            )
+        object.__setattr__(self, "ratio", width / height)
+        if width % self.multiple_of or height % self.multiple_of:
+            raise ConstraintError(f"The size {width}x{height} conflicts with multiple_of {self.multiple_of}.")
+
+    @classmethod
+    def parse(
+        cls,
+        shape: RatioLike | SizeLike | None = None,
+        mask: MaskLike | None = None,
+        **options: Unpack[ConstraintKeywords],
+    ) -> Constraints:
+        """`shape` is a format: a ratio, a size, or None for free-form."""
+        ratio, size = parse_format(shape)
+        given = options.get("size")
+        if size and given is not None and parse_size(given) != size:
+            raise ConstraintError(f"The sizes {shape!r} and {given!r} conflict. Give only one.")
+        return cls.of({**options, "ratio": ratio, "size": size or given, "mask": mask})
+
+    def describe(self) -> list[str]:
+        """The limits on a crop's shape, in the words that errors use."""
+        terms = []
+        if self.size:
+            terms.append("size {}x{}".format(*self.size))
+        elif self.ratio:
+            terms.append(f"ratio {describe_ratio(self.ratio)}")
+        if self.min_size != (1, 1):
+            terms.append("least size (min_size) {}x{}".format(*self.min_size))
+        if self.multiple_of > 1:
+            terms.append(f"multiple_of {self.multiple_of}")
+        return terms

@@ -1,0 +1,67 @@
+"""Draws boxes on small copies of images."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+import torch
+from PIL import Image, ImageDraw
+
+from ..geometry import Box, Size
+from .pixels import as_floats, as_pixels, size_of, to_pil, under
+from .thumbnails import PREVIEW_ROWS, thumbnail
+
+_BEST, _OTHER, _REFERENCE = (1.0, 0.83, 0.0), (1.0, 1.0, 1.0), (0.0, 0.9, 1.0)
+_CAPTION, _GAP = 16, 4
+_DIMMING = 0.45
+
+
+def preview_pixels(
+    pixels: torch.Tensor, boxes: Sequence[Box], reference: Box | None = None, side: int = 512
+) -> torch.Tensor:
+    """The image at most `side` long and dimmed outside the first box. Several boxes are numbered by rank."""
+    picture = thumbnail(pixels, side, PREVIEW_ROWS).cpu()
+    source, size = size_of(pixels), size_of(picture)
+    preview, best = picture * _DIMMING, np.array(boxes[0].rescaled(source, size).edges)
+    under(preview, best).copy_(under(picture, best))
+
+    def outline(box: Box, colour: tuple[float, ...], width: int, label: str = "") -> None:
+        inside, paint = under(preview, np.array(box.rescaled(source, size).edges)), torch.tensor(colour)
+        inside[:width] = inside[-width:] = inside[:, :width] = inside[:, -width:] = paint
+        if label:
+            tag = _tag(label)[: inside.shape[0], : inside.shape[1]]
+            inside[: tag.shape[0], : tag.shape[1]] = paint * tag
+
+    if reference is not None:
+        outline(reference, _REFERENCE, 1)
+    for rank, box in reversed(list(enumerate(boxes, start=1))):
+        outline(box, _BEST if rank == 1 else _OTHER, 2 if rank == 1 else 1, str(rank) if len(boxes) > 1 else "")
+    return preview
+
+
+@cache
+def _tag(label: str) -> torch.Tensor:
+    """Dark digits on a light ground."""
+    tag = Image.new("L", (8 + 9 * len(label), 19), "white")
+    ImageDraw.Draw(tag).text((4, -1), label, fill="black", font_size=16)
+    return as_floats(as_pixels(tag))
+
+
+def draw_preview(
+    pixels: torch.Tensor, boxes: Sequence[Box], reference: Box | None = None, side: int = 512
+) -> Image.Image:
+    return to_pil(preview_pixels(pixels, boxes, reference, side))
+
+
+def tiled(tiles: Sequence[tuple[Image.Image, str]], size: Size, columns: int) -> Image.Image:
+    """Pictures of at most `size` in rows, each under its caption."""
+    width, height, count = size[0] + _GAP, size[1] + _CAPTION + _GAP, max(len(tiles), 1)
+    sheet = Image.new("RGB", (width * min(count, columns), height * -(-count // columns)), "#202020")
+    for index, (picture, caption) in enumerate(tiles):
+        cell = Image.new("RGB", (size[0], height), "#202020")
+        cell.paste(picture, (0, _CAPTION))
+        ImageDraw.Draw(cell).text((2, 1), caption.replace("\n", " "), font_size=12)
+        sheet.paste(cell, (index % columns * width, index // columns * height))
+    return sheet

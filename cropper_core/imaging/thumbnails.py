@@ -1,0 +1,44 @@
+"""The one way to make a small copy of a picture."""
+
+from __future__ import annotations
+
+import torch
+
+from ..geometry import Size
+from .pixels import BACKDROP, STRIP_PIXELS, as_floats, has_alpha, require_unit_range, resampled, size_of
+
+MODEL_ROWS, PREVIEW_ROWS = 3, 1
+"""Enough rows of a large picture, for each row of its thumbnail, for a model and for a preview."""
+
+
+def thumbnail(pixels: torch.Tensor, size: Size | int, rows: int | None = None) -> torch.Tensor:
+    """What a viewer would see, as [height, width, 3] floats: clear pixels show grey, whatever they hold.
+
+    One number for `size` is the longest side. With `rows`, only about so many are averaged into each, to save time.
+    """
+    size = fit_within(size_of(pixels), size) if isinstance(size, int) else size
+    sampled = pixels if rows is None else _some_rows(pixels, rows * size[1])
+    # A preview's picture has been checked already.
+    require_unit_range(sampled if rows == PREVIEW_ROWS else pixels)
+    if has_alpha(sampled):
+        strips = sampled.split(max(1, STRIP_PIXELS // sampled.shape[1]))
+        sampled = torch.cat([resampled(_flattened(strip), (size[0], len(strip))) for strip in strips])
+    small = as_floats(sampled) if size == size_of(sampled) else resampled(sampled, size)
+    if sampled.dtype != torch.uint8:
+        small = small.clamp(0, 1)
+    return small.expand(-1, -1, 3)
+
+
+def fit_within(size: Size, side: int) -> Size:
+    scale = min(1, side / max(size))
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def _some_rows(pixels: torch.Tensor, least: int) -> torch.Tensor:
+    """Evenly spaced. Every column stays and the stride is odd, so dithering keeps its tone."""
+    stride = max(1, (len(pixels) // least - 1) | 1)
+    return pixels[(len(pixels) - 1) % stride // 2 :: stride]
+
+
+def _flattened(pixels: torch.Tensor) -> torch.Tensor:
+    return (as_floats(pixels[..., :-1]) - BACKDROP).mul_(as_floats(pixels[..., -1:])).add_(BACKDROP)

@@ -1,0 +1,1 @@
+"""What people crop for: cutting, enhancing, format sets, training sets and video."""

@@ -1,0 +1,47 @@
+"""The options of each job."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ..support.options import Options, option
+
+if TYPE_CHECKING:
+    from ..colour.steps import EditLike
+
+BUCKET_PRESETS = {"sdxl": (1024**2, 64), "sd15": (512**2, 64), "flux": (1024**2, 32)}
+"""The pixel budget, and what the sides are multiples of."""
+CLIP_RATIO = "9:16"
+COLOUR_ROUNDS = 0
+"""Colour's own default for the method's `rounds`."""
+
+
+@dataclass(frozen=True)
+class SaveOptions(Options):
+    eight_bit: bool = option(False, "Saves deeper pictures at 8 bits a channel.")
+
+
+@dataclass(frozen=True)
+class ColourOptions(Options):
+    strength: float = option(1.0, "0 changes nothing, and 2 doubles the edit.", limits=(0, 2))
+    steps: EditLike | None = option(None, "Applies these instead of choosing, like 'black 0.04, +contrast'.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.steps is not None and not isinstance(self.steps, str):
+            object.__setattr__(self, "steps", tuple(self.steps))
+
+
+@dataclass(frozen=True)
+class BucketOptions(Options):
+    buckets: str = option("sdxl", "The model that you will train.", choices=BUCKET_PRESETS)
+    upscale: bool = option(False, "Enlarges small pictures, which otherwise get smaller buckets.")
+    pixels: int | None = option(None, "The most pixels in a bucket, such as 589824.", int, limits=(64**2, 8192**2))
+    multiple: int | None = option(None, "What a bucket's sides are multiples of.", int, limits=(1, 512))
+
+
+@dataclass(frozen=True)
+class CameraOptions(Options):
+    one_box: bool = option(False, "The same box for all the frames.")
+    zoom: float = option(1.0, "Divides the sides of the largest crop.", limits=(1, 8))

@@ -1,0 +1,180 @@
+"""Steers a ranker towards a library's crops, with no training. Boxes here are shares of their picture.
+
+Each example's crop is described against several anchors: the frame, the ranker's own crop, the subject and so on.
+The anchors by which the examples best predict one another carry their crops over to a new picture.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..constraints.space import CropSpace
+from ..constraints.value import Constraints
+from ..geometry import Edges, Size, centres_of, frame, iou, largest_sides, placed, sides_of
+from ..imaging.pixels import as_pixels
+from ..imaging.views import viewed
+from ..results import Proposal, Round
+from ..search.loop import search
+from ..search.protocols import Analysis, Scorer
+from ..support.threads import checkpoint
+from .examples import Example, Label
+from .folder import Library
+
+MOST_EXAMPLES = 100
+
+_FRAME_ANCHORS = 2
+"""The first anchors, which suit any ratio."""
+_SAME_RATIO = 0.1
+_LIKENESS_GAIN, _AGREEMENT_GAIN = 3.0, 40.0
+# An anchor that few examples have is trusted as if this many more had agreed only halfway.
+_DOUBT = 2
+_MOST_CARRIED = 48
+_STYLE_GAIN, _RANKER_SHARE, _PENALTY_SHARE = 5.0, 0.2, 0.5
+_BLUNDER = 0.5
+
+
+class Anchors(NamedTuple):
+    """A picture, as far as taste goes."""
+
+    boxes: Edges
+    """NaN where the picture has no such thing."""
+    size: Size
+    embedding: NDArray[np.float32]
+
+    @classmethod
+    def of(cls, analysis: Analysis, ratio: float | None) -> Anchors:
+        size, detections = analysis.image_size, analysis.detections
+        sides = largest_sides(size, ratio) / size
+        own = np.array(search(analysis, Constraints(ratio))[0].box.edges) / frame(size)
+        found = [detections.subject, *(next(iter(kind.main), None) for kind in (detections.figures, detections.heads))]
+        anchors = [placed((1 - sides) / 2, sides), own, *(np.full(4, np.nan) if box is None else box for box in found)]
+        return cls(np.array(anchors), size, analysis.embedding)
+
+
+class StudiedExample(NamedTuple):
+    anchors: Anchors
+    crop: Edges
+    ratio: float | None
+    penalty: float
+
+
+@dataclass(frozen=True, eq=False)
+class Taste:
+    scorer: Scorer
+    """The one that studied the examples."""
+    examples: tuple[StudiedExample, ...]
+
+    def steer(self, analysis: Analysis, ratio: float | None, judge: Analysis) -> SteeredAnalysis:
+        """`analysis` is by `scorer`. `judge` settles what the examples leave open."""
+        anchors = Anchors.of(analysis, ratio)
+        boxes, weights = self._carried(anchors, ratio)
+        weights *= np.exp(_AGREEMENT_GAIN * self._agreement)[:, None] / np.maximum(weights.sum(1, keepdims=True), 1e-9)
+        weights, boxes = weights.ravel(), boxes.reshape(-1, 4)
+        best = np.argsort(-weights, kind="stable")[: min(_MOST_CARRIED, np.count_nonzero(weights))]
+        # Someone who often slices heads or figures means to.
+        care = 1 - np.mean([example.penalty > _BLUNDER for example in self.examples])
+        return SteeredAnalysis(analysis, judge, boxes[best], weights[best] / weights[best].sum(), float(care))
+
+    @cached_property
+    def _agreement(self) -> NDArray[Any]:
+        """For each way of carrying crops over, how well the other examples predict each one's own."""
+        count = np.full(2 * len(self.examples[0].anchors.boxes), _DOUBT)
+        total = count / 2
+        for at, example in enumerate(self.examples):
+            boxes, weights = self._carried(example.anchors, example.ratio)
+            weights[:, at] = 0
+            total += (iou(boxes, example.crop) * weights).sum(axis=1) / np.maximum(weights.sum(axis=1), 1e-9)
+            count += weights.any(axis=1)
+        return total / count
+
+    def _carried(self, anchors: Anchors, ratio: float | None) -> tuple[Edges, NDArray[Any]]:
+        """The examples' crops on another picture, [ways, examples, 4], and how much each counts."""
+        own = np.stack([example.anchors.boxes for example in self.examples], axis=1)
+        crops, targets = np.array([example.crop for example in self.examples]), anchors.boxes[:, None]
+        scales = sides_of(targets) / np.maximum(sides_of(own), 1e-3)
+        boxes = (targets + (crops - own) * np.tile(scales, 2)).clip(0, 1)
+        usable = sides_of(boxes).min(axis=2) > 0
+        boxes[~usable] = [0, 0, 1, 1]
+
+        # A shape that was imposed on an example says nothing of taste, so it carries over only to that shape.
+        imposed = np.array([example.ratio or np.nan for example in self.examples])
+        free = np.isnan(imposed)
+        usable[_FRAME_ANCHORS:] &= free | (np.abs(np.log(imposed / (ratio or np.nan))) < _SAME_RATIO)
+        if ratio:
+            boxes = _reshaped(boxes, np.array(ratio), anchors.size, holding=True)
+        # The second half of the ways keeps each crop's own shape.
+        shapes = np.divide(*(sides_of(crops) * [example.anchors.size for example in self.examples]).T)
+        boxes = np.concatenate([boxes, _reshaped(boxes, shapes, anchors.size, holding=False)])
+        usable = np.concatenate([usable, usable & free & (not ratio)])
+        likeness = np.array([example.anchors.embedding for example in self.examples]) @ anchors.embedding
+        return boxes, usable * np.exp(_LIKENESS_GAIN * likeness.astype(np.float64))
+
+
+def _reshaped(boxes: Edges, ratios: NDArray[Any], size: Size, holding: bool) -> Edges:
+    """`boxes` at `ratios` and inside the picture: around what they held, or else at the same area."""
+    shape = np.stack([np.sqrt(ratios), 1 / np.sqrt(ratios)], axis=-1) / size
+    scales = sides_of(boxes) / shape
+    scale = scales.max(axis=-1) if holding else np.sqrt(scales.prod(axis=-1))
+    sides = np.minimum(scale, 1 / shape.max(axis=-1))[..., None] * shape
+    return placed(np.clip(centres_of(boxes) - sides / 2, 0, 1 - sides), sides)
+
+
+@dataclass(eq=False)
+class SteeredAnalysis(Analysis):
+    """Scores a box mainly by its overlap with the crops that were carried over."""
+
+    analysis: Analysis
+    judge: Analysis
+    carried: Edges
+    weights: NDArray[Any]
+    care: float
+
+    def __post_init__(self) -> None:
+        self.image_size, self.detections = self.analysis.image_size, self.analysis.detections
+
+    def score(self, boxes: Edges) -> NDArray[np.float32]:
+        shares = boxes / frame(self.image_size)
+        style = iou(shares[:, None], self.carried) @ self.weights
+        penalty = _PENALTY_SHARE * self.care * self.penalty(shares)
+        return (_STYLE_GAIN * style + _RANKER_SHARE * self.judge.score(boxes) - penalty).astype(np.float32)
+
+    def propose(self, space: CropSpace, rounds: Sequence[Round]) -> Proposal | Edges | None:
+        """The dense search's grid has no small boxes, and a taste may want them."""
+        boxes = self.analysis.propose(space, rounds)
+        if rounds or not isinstance(boxes, np.ndarray):
+            return boxes
+        return np.concatenate([boxes, self.carried * frame(self.image_size)])
+
+
+@lru_cache(maxsize=2)
+def taste_of(library: Library, scorer: Scorer) -> Taste | None:
+    """From the user's own examples or, in a library with none, from the others. None if that leaves nothing."""
+    rows: Sequence[int] = library.own_rows or range(len(library))
+    picks = np.linspace(0, len(rows) - 1, min(len(rows), MOST_EXAMPLES), dtype=int)
+    examples = []
+    for example in (library.example(rows[at]) for at in picks):
+        checkpoint()
+        key = example, scorer
+        if key not in _studied_before:
+            if len(_studied_before) > 10 * MOST_EXAMPLES:
+                _studied_before.clear()
+            _studied_before[key] = _studied(
+                scorer.analyse([viewed(as_pixels(library.thumbnail(example)))])[0], example.best_label
+            )
+        examples.append(_studied_before[key])
+    return Taste(scorer, tuple(examples)) if examples else None
+
+
+# A library that has grown by one example isn't studied afresh.
+_studied_before: dict[tuple[Example, Scorer], StudiedExample] = {}
+
+
+def _studied(analysis: Analysis, label: Label) -> StudiedExample:
+    crop = np.array(label[:4])
+    return StudiedExample(Anchors.of(analysis, label.ratio), crop, label.ratio, float(analysis.penalty(crop[None])[0]))

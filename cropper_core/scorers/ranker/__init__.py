@@ -1,0 +1,1 @@
+"""The learned ranker: its back bones, its composition net and its detector."""

@@ -1,0 +1,1 @@
+"""The loop that every engine runs, its protocols, and dense search."""

@@ -1,0 +1,90 @@
+"""The parts of the loop. A scorer analyses an image once, and the analysis then scores any number of boxes."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..constraints.space import CropSpace
+from ..geometry import Edges, Size
+from ..imaging.views import VIEW_SIDE, View
+from ..results import Proposal, Round
+from ..subjects.detections import EMPTY_SCENE, SceneDetections
+from ..subjects.penalty import CutPenalty
+from .dense import dense_search
+
+Scores = NDArray[np.float32]
+
+
+class Proposer(Protocol):
+    def __call__(self, space: CropSpace, rounds: Sequence[Round]) -> Proposal | Edges | None:
+        """The next candidates in pixels, or None to stop. They need not meet the constraints."""
+
+
+class Analysis(ABC):
+    """What a scorer keeps of one image. Boxes are in pixels of the upright original. Only `score` must be written."""
+
+    image_size: Size
+    detections: SceneDetections = EMPTY_SCENE
+    """Given by a scorer that `detects`, as is `embedding`."""
+
+    @abstractmethod
+    def score(self, boxes: Edges) -> Scores:
+        """One number per box, higher for a better crop."""
+
+    def propose(self, space: CropSpace, rounds: Sequence[Round]) -> Proposal | Edges | None:
+        """The candidates when there is no VLM."""
+        return dense_search(space, rounds)
+
+    def cues(self, boxes: Edges) -> dict[str, Scores]:
+        """The parts of the score that mean something to a user, by name."""
+        return {}
+
+    @property
+    def embedding(self) -> NDArray[np.float32]:
+        """Of length 1, and alike for pictures that are alike."""
+        raise NotImplementedError
+
+    @cached_property
+    def penalty(self) -> CutPenalty:
+        return CutPenalty(self.detections)
+
+
+class Scorer(ABC):
+    """Its attributes declare what it can do."""
+
+    view_side: int = VIEW_SIDE
+    """How far a picture may be reduced for it."""
+    detects: bool = False
+    """Whether it finds heads, figures and text. Only then can a library steer it by itself."""
+    compares_images: bool = False
+    """Whether its scores of two images can be compared."""
+
+    @property
+    def batch_size(self) -> int:
+        """How many images are worth analysing at once."""
+        return 1
+
+    @abstractmethod
+    def analyse(self, views: Sequence[View]) -> Sequence[Analysis]: ...
+
+    def rate(self, views: Sequence[View]) -> Scores:
+        """A score for each image as a whole."""
+        wholes = (each.score(np.array([[0, 0, *each.image_size]])) for each in self.analyse(views))
+        return np.concatenate(list(wholes))
+
+
+def resumed(earlier: Sequence[Proposal], then: Proposer | None = None) -> Proposer:
+    """Repeats `earlier`, at no cost, and hands over to `then`."""
+
+    def propose(space: CropSpace, rounds: Sequence[Round]) -> Proposal | Edges | None:
+        if len(rounds) < len(earlier):
+            return earlier[len(rounds)]
+        return then(space, rounds) if then else None
+
+    return propose

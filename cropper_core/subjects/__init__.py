@@ -1,0 +1,1 @@
+"""What a picture holds, and what a crop is about."""

@@ -1,0 +1,188 @@
+"""What a saved clip keeps of its source, and which sources are refused."""
+
+import io
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+
+from cropper_core import Box, InputError
+from cropper_core.jobs.video.files import read_frames, save_reframed
+
+BOX = Box(16, 0, 32, 48)
+RAMPS = np.dstack(np.broadcast_arrays(np.linspace(0.1, 0.9, 64), np.linspace(0.8, 0.2, 48)[:, None], 0.3))
+FADING = np.dstack([RAMPS, np.broadcast_to(np.linspace(0, 1, 48)[:, None], (48, 64))])
+HDR_TAGS = {"colorspace": 9, "color_primaries": 9, "color_trc": 16, "color_range": 1}
+
+
+class Pipe(io.FileIO):
+    """A writer can't go back in it to fill in lengths."""
+
+    def seekable(self):
+        return False
+
+
+def write(path, codec="libx264", pixels="yuv420p", pictures=(RAMPS,) * 30, slots=None, last=1, sound=0, **more):
+    """Frames start at `slots`, in 25ths of a second, and the final one lasts for `last` of them."""
+    slots = slots or range(len(pictures))
+    durations = dict(zip(slots, [*np.diff(slots), last], strict=True))
+    kind = more.get("kind") or {".mkv": "matroska"}.get(path.suffix, path.suffix[1:])
+    with more.get("file", io.FileIO)(path, "w") as raw, av.open(raw, "w", kind, more.get("muxer", {})) as file:
+        video = file.add_stream(codec, 25, more.get("options", {}), width=64, height=48, pix_fmt=pixels)
+        tags = more.get("tags", {})
+        for name, value in tags.items():
+            setattr(video.codec_context, name, value)
+        sound_codec = {"webm": "libopus", "ogg": "libopus", "avi": "pcm_s16le"}.get(kind, "mp3")
+        audio = sound and file.add_stream(sound_codec, 48000, layout="mono")
+        packets = []
+        for slot, picture in zip(slots, pictures, strict=True):
+            layout = "rgba64le" if picture.shape[2] == 4 else "rgb48le"
+            frame = av.VideoFrame.from_ndarray((picture * 65535).round().astype(np.uint16), layout)
+            frame.colorspace = tags.get("colorspace", frame.colorspace)
+            frame = frame.reformat(format=pixels)
+            frame.pts, frame.time_base = slot, Fraction(1, 25)
+            packets += video.encode(frame)
+        for packet in [*packets, *video.encode()]:
+            packet.duration = int(durations[packet.pts])
+            file.mux(packet)
+        if audio:
+            silence = av.AudioFrame.from_ndarray(np.zeros((1, int(48000 * sound)), np.float32), "fltp", "mono")
+            silence.sample_rate, silence.pts = 48000, 0
+            file.mux([*audio.encode(silence), *audio.encode()])
+    return path
+
+
+def reframed(source):
+    boxes = [BOX for _ in read_frames(source)]
+    return save_reframed(source, boxes, None, source.with_stem("saved"))
+
+
+def decoded(path):
+    with av.open(str(path)) as file:
+        return list(file.decode(video=0))
+
+
+CONTAINERS = {
+    "index last": ("a.mp4", {}),
+    "fragments": ("a.mp4", {"muxer": {"movflags": "frag_keyframe+empty_moov"}, "options": {"g": "5"}}),
+    "mov": ("a.mov", {}),
+    "matroska": ("a.mkv", {}),
+    "live matroska": ("a.mkv", {"file": Pipe}),
+    "webm": ("a.webm", {"codec": "libvpx-vp9"}),
+    "avi": ("a.avi", {"codec": "mpeg4"}),
+    "piped avi": ("a.avi", {"codec": "mpeg4", "file": Pipe}),
+    "flv": ("a.flv", {}),
+    "asf": ("a.asf", {"codec": "wmv2"}),
+    "ogg": ("a.ogg", {"codec": "libvpx"}),
+    "transport stream": ("a.ts", {"kind": "mpegts"}),
+}
+
+
+@pytest.mark.parametrize("sound", [0, 3])
+@pytest.mark.parametrize(("name", "settings"), CONTAINERS.values(), ids=CONTAINERS)
+def test_a_truncated_video_is_named_and_a_whole_one_never(tmp_path, name, settings, sound):
+    noise = np.random.default_rng(0).random((30, 48, 64, 3))
+    path = write(tmp_path / name, pictures=noise, sound=sound, **settings)
+    assert len(list(read_frames(path))) == 30
+    with av.open(str(path)) as file:
+        starts = [packet.pos for packet in file.demux(video=0) if packet.size and packet.pos]
+    whole = path.read_bytes()
+    # A transport stream declares no length, so only a cut within one of its packets shows.
+    for end in [starts[-1] + 20, starts[len(starts) // 2] + (20 if name == "a.ts" else 0)]:
+        path.write_bytes(whole[:end])
+        with pytest.raises(InputError, match="is truncated"):
+            next(read_frames(path))
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi"])
+@pytest.mark.parametrize("trailer", [bytes(100), b"a phone's own data " * 9], ids=["zeros", "text"])
+def test_data_after_the_end_is_no_truncation(tmp_path, name, trailer):
+    path = write(tmp_path / name, last=50)
+    path.write_bytes(path.read_bytes() + trailer)
+    assert len(list(read_frames(path))) == 30
+
+
+def test_the_command_names_a_truncated_video_and_saves_the_rest(command, tmp_path):
+    with av.open(str(write(tmp_path / "a.mp4"))) as source, av.open("b.mp4", "w", None, {"movflags": "faststart"}) as b:
+        track = b.add_stream_from_template(source.streams.video[0])
+        for packet in filter(lambda packet: packet.size, source.demux()):
+            packet.stream = track
+            b.mux(packet)
+    Path("b.mp4").write_bytes(Path("b.mp4").read_bytes()[:-100])
+    status, _, err = command("reframe", ".", "--engine", "fast")
+    assert status == 1 and "b.mp4 is truncated" in err
+    assert [path.name for path in Path("reframed").iterdir()] == ["a_9x16.mp4"]
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "pixels", "suffix"),
+    [
+        ("a.mov", "png", "rgba", ".mov"),
+        ("a.mov", "prores_ks", "yuva444p10le", ".mov"),
+        ("a.mp4", "png", "rgba", ".mov"),
+        ("a.webm", "libvpx-vp9", "yuva420p", ".webm"),
+        ("a.mkv", "ffv1", "gbrap16le", ".mkv"),
+        ("a.avi", "png", "rgba", ".mkv"),
+    ],
+)
+def test_alpha_is_kept_even_if_it_comes_late(tmp_path, name, codec, pixels, suffix):
+    opaque = np.dstack([RAMPS, np.ones((48, 64))])
+    saved = reframed(write(tmp_path / name, codec, pixels, [opaque, opaque, FADING]))
+    errors = np.abs(list(read_frames(saved))[2] - 255 * FADING[:, 16:48])
+    assert saved.suffix == suffix and errors.mean(axis=(0, 1)).max() < 4
+
+
+def test_alpha_that_is_not_used_costs_nothing(tmp_path):
+    assert decoded(reframed(write(tmp_path / "a.mov", "png", "rgba")))[0].format.name == "yuv420p"
+
+
+@pytest.mark.parametrize("codec", ["mjpeg", "mpeg4", "libx264"])
+def test_an_avi_with_dropped_frames_stays_in_sync(tmp_path, codec):
+    slots = [*range(10), *range(30, 40), *range(45, 55)]
+    pixels = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+    saved = reframed(write(tmp_path / "a.avi", codec, pixels, slots=slots, sound=2.2))
+    assert [round(25 * frame.time) for frame in decoded(saved)] == slots
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mov", "a.mkv"])
+@pytest.mark.parametrize("slots", [[*range(26), 40, 60, 80, 100], [0, 30, 60, *range(61, 88)], list(range(30))])
+def test_a_variable_rate_keeps_its_times_and_duration(tmp_path, name, slots):
+    saved = reframed(write(tmp_path / name, slots=slots, last=50, options={"bf": "0"}))
+    assert [round(25 * frame.time) for frame in decoded(saved)] == slots
+    with av.open(str(saved)) as file:
+        track = file.streams.video[0]
+        assert file.duration / av.time_base == pytest.approx((slots[-1] + 50) / 25)
+        assert name == "a.mkv" or track.duration * track.time_base == Fraction(slots[-1] + 50, 25)
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "pixels", "depth"),
+    [
+        ("a.mp4", "libx264", "yuv420p10le", 10),
+        ("a.mov", "prores_ks", "yuv422p10le", 10),
+        ("a.webm", "libsvtav1", "yuv420p10le", 10),
+        ("a.mkv", "ffv1", "yuv444p12le", 12),
+        ("a.mkv", "ffv1", "yuv444p16le", 16),
+    ],
+)
+def test_depth_and_colour_tags_are_kept(tmp_path, name, codec, pixels, depth):
+    saved = reframed(write(tmp_path / name, codec, pixels, [RAMPS] * 3, tags=HDR_TAGS))
+    first = decoded(saved)[0]
+    assert first.format.components[0].bits == depth and (first.color_primaries, first.color_trc) == (9, 16)
+    assert np.abs(first.to_ndarray(format="rgb48le") / 65535 - RAMPS[:, 16:48]).mean() < 0.008
+
+
+def test_hdr_keeps_its_mastering_display(tmp_path):
+    display = "G(13250,34500)B(7500,3000)R(34000,16000)WP(15635,16450)L(10000000,1)"
+    options = {"x264-params": f"mastering-display={display}:cll=1000,400"}
+    source = write(tmp_path / "a.mp4", pixels="yuv420p10le", tags=HDR_TAGS, options=options)
+    before, after = decoded(source)[0], decoded(reframed(source))[0]
+    for name in ("MASTERING_DISPLAY_METADATA", "CONTENT_LIGHT_LEVEL"):
+        assert bytes(after.side_data[name]) == bytes(before.side_data[name])
+
+
+def test_an_rgb_video_gets_a_named_matrix(tmp_path):
+    first = decoded(reframed(write(tmp_path / "a.mov", "png", "rgb24")))[0]
+    assert first.colorspace == 1 and np.abs(first.to_ndarray(format="rgb24") - 255 * RAMPS[:, 16:48]).mean() < 3

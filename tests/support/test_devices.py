@@ -1,0 +1,77 @@
+"""The engines on a pretend GPU, which must first show that it catches what a real one would."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from pictures import STREET_WOMAN, mask_of
+from pretend_gpu.device import GPU, pretend_gpu
+
+from cropper_core import apply_crop, crop, score
+from cropper_core.imaging.views import viewed
+from cropper_core.scorers import SCORERS
+from cropper_core.scorers.ranker.scorer import Ranker
+from cropper_core.search.options import KEYLESS_ENGINES
+from cropper_core.support.threads import in_flight
+
+PLANTED = {
+    "sum": lambda there: there + torch.ones(4),
+    "view": lambda there: torch.cat([there[1:], torch.ones(4)]),
+    "layer": lambda there: torch.nn.Linear(4, 1)(there),
+    "moved layer": lambda there: torch.nn.Linear(4, 1).to(GPU)(torch.ones(4)),
+    "index": lambda there: torch.ones(4)[there > 0],
+    "numpy": lambda there: (there * 2).numpy(),
+    "array": lambda there: np.asarray(there),
+    "float64": lambda there: there.double(),
+    "thread": lambda there: list(in_flight(torch.ones(4).mul, [there], 1)),
+}
+
+
+@pytest.fixture
+def gpu():
+    with pretend_gpu() as device:
+        yield device
+
+
+@pytest.mark.parametrize("fault", PLANTED)
+def test_the_pretend_gpu_catches_a_planted_fault(gpu, fault):
+    with pytest.raises((RuntimeError, TypeError), match="pretend GPU"):
+        PLANTED[fault](torch.ones(4, device=gpu))
+
+
+def test_it_catches_a_model_that_is_split_between_devices(gpu):
+    ranker = Ranker.load("fast", gpu)
+    ranker.backbone.coarse.cpu()
+    with pytest.raises(RuntimeError, match="pretend GPU"):
+        ranker.analyse([viewed(torch.zeros(64, 64, 3))])
+
+
+def pixels_of(picture, device):
+    return (torch.from_numpy(np.array(picture)) / 255).to(device)
+
+
+@pytest.mark.parametrize(("models", "pictures"), [(GPU, "cpu"), (GPU, GPU), ("cpu", GPU)], ids=str)
+class TestWhereverModelsAndPicturesAre:
+    @pytest.mark.parametrize(
+        "options",
+        [*({"engine": name} for name in KEYLESS_ENGINES), {"vlm": "none"}],
+        ids=lambda given: str(*given.values()),
+    )
+    def test_each_engine_gives_the_cpus_crop(self, gpu, street, models, pictures, options):
+        def found(models, pictures):
+            mask = torch.from_numpy(mask_of(street.size, STREET_WOMAN)).to(pictures)
+            return crop(pixels_of(street, pictures), "4:5", mask, device=models, **options)[0]
+
+        best = found(models, pictures)
+        assert best.box == found("cpu", "cpu").box
+        resized = apply_crop(pixels_of(street, pictures), replace(best, output_size=(40, 50)))
+        assert resized.device == torch.device(pictures)
+
+    @pytest.mark.parametrize("scorer", SCORERS)
+    def test_each_scorer_gives_the_cpus_score(self, request, gpu, street, models, pictures, scorer):
+        if scorer in ("laion", "blend"):
+            request.getfixturevalue("laion")
+        there = score(pixels_of(street, pictures), [STREET_WOMAN], scorer=scorer, device=models)
+        here = score(pixels_of(street, "cpu"), [STREET_WOMAN], scorer=scorer, device="cpu")
+        assert there == pytest.approx(here, abs=0.02)
