@@ -16,6 +16,10 @@ class ConstraintError(InputError):
     """No crop of this image meets all the constraints."""
 
 
+class SubjectNotFound(InputError):
+    """The picture doesn't show what the crop was to be about."""
+
+
 class DiskFullError(CropperError):
     """A result can't be saved, and nor could the next. Nothing is left half written."""
 

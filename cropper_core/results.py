@@ -30,6 +30,15 @@ class Crop:
     """Each way in which the crop gives less than was asked for, as a sentence."""
     cues: dict[str, float] = field(default_factory=dict, hash=False)
     """The parts of the score, by name, if the scorer has any."""
+    canvas: Box | None = None
+    """If the picture is padded: the whole frame, in the source's pixels. It holds `box` and reaches past the image."""
+    pad: str = "none"
+    """What fills the canvas outside `box`: "blur", "colour" or "outpaint"."""
+
+    @property
+    def frame(self) -> Box:
+        """All that the output shows."""
+        return self.canvas or self.box
 
 
 @dataclass(frozen=True)
