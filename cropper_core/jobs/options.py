@@ -23,6 +23,13 @@ class SaveOptions(Options):
 
 
 @dataclass(frozen=True)
+class PasteOptions(Options):
+    feather: float = option(
+        0.05, "How far in from its edges the edit fades in, as a share of the crop's shorter side.", limits=(0, 0.5)
+    )
+
+
+@dataclass(frozen=True)
 class ColourOptions(Options):
     strength: float = option(1.0, "0 changes nothing, and 2 doubles the edit.", limits=(0, 2))
     steps: EditLike | None = option(None, "Applies these instead of choosing, like 'black 0.04, +contrast'.")
