@@ -9,7 +9,15 @@ from typing import Any
 
 from .. import __version__
 from ..constraints.value import Constraints
-from ..jobs.options import CLIP_RATIO, COLOUR_ROUNDS, BucketOptions, CameraOptions, ColourOptions, SaveOptions
+from ..jobs.options import (
+    CLIP_RATIO,
+    COLOUR_ROUNDS,
+    BucketOptions,
+    CameraOptions,
+    ColourOptions,
+    PasteOptions,
+    SaveOptions,
+)
 from ..method.options import MethodOptions
 from ..scorers import Scoring
 from ..search.options import EngineOptions, Selection
@@ -30,6 +38,7 @@ def build_parser() -> ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
     for name, module, summary, add_arguments in (
         ("crop", "crop", "crop images", _crop),
+        ("paste", "paste", "put edited crops back into their images", _paste),
         ("formats", "formats", "make a set of named formats at exact sizes", _formats),
         ("buckets", "buckets", "make a training set in aspect buckets", _buckets),
         ("reframe", "reframe", "crop videos, following the subject", _reframe),
@@ -94,6 +103,18 @@ def _crop(parser: ArgumentParser) -> None:
     _add_options(parser, SaveOptions)
     add("--trace", action="store_true", help="Adds each round's boxes, scores, reply and tokens to the JSON.")
     _add_engine_with_method(parser)
+
+
+def _paste(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("image", type=Path, metavar="IMAGE", help="The picture that was cropped or, with --crops, a folder of them.")
+    add("edited", type=Path, metavar="EDITED", help="The edited crop or, with --crops, a folder of them.")
+    where = parser.add_mutually_exclusive_group(required=True)
+    where.add_argument("--box", metavar="X,Y,W,H", help="Where the crop was, in the picture's pixels.")
+    where.add_argument("--crops", type=Path, metavar="FILE", help="What `cropper crop --json --out DIR` printed.")
+    add("--out", type=Path, default=Path("pasted"), metavar="DIR", help="Where to save. (default: pasted)")
+    _add_options(parser, PasteOptions)
+    _add_options(parser, SaveOptions)
 
 
 def _formats(parser: ArgumentParser) -> None:
