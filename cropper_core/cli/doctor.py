@@ -23,6 +23,7 @@ from ..method.retrieval import Query, retrieve
 from ..scorers.aesthetic import HEAD_WEIGHTS
 from ..scorers.encoders import CLIP_WEIGHTS
 from ..scorers.ranker.backbone import STOCK_WEIGHTS
+from ..subjects.words import OWL_MERGES, OWL_VOCABULARY, OWL_WEIGHTS
 from ..support.downloads import StockFile
 from ..support.models import Models
 from ..support.storage import home
@@ -31,8 +32,18 @@ from ..vlm.client import VLM, chosen_endpoint
 from ..vlm.endpoints import BUILT_IN, Endpoints, endpoints, endpoints_file
 
 _PACKAGES = ("torch", "numpy", "pillow", "open_clip_torch", "openai", "google-genai", "requests")
-_OPTIONAL = {"transformers": "the in-process VLM", "faiss-cpu": "a faster search of large libraries, on Linux"}
-_FILES = {"ranker's back bone": STOCK_WEIGHTS, "CLIP": CLIP_WEIGHTS, "LAION head": HEAD_WEIGHTS}
+_OPTIONAL = {
+    "transformers": "subjects named in words, and the in-process VLM",
+    "faiss-cpu": "a faster search of large libraries, on Linux",
+}
+_FILES = {
+    "ranker's back bone": STOCK_WEIGHTS,
+    "CLIP": CLIP_WEIGHTS,
+    "LAION head": HEAD_WEIGHTS,
+    "OWL-ViT": OWL_WEIGHTS,
+    "OWL-ViT's vocabulary": OWL_VOCABULARY,
+    "OWL-ViT's merges": OWL_MERGES,
+}
 
 
 def run(options: Namespace) -> int:
