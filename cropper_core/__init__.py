@@ -14,19 +14,22 @@ from .errors import (
     ModelError,
     ReplyError,
     RequestError,
+    SubjectNotFound,
     VLMError,
 )
 
 if TYPE_CHECKING:
-    from .api import crop, crop_formats, save_crop, score
+    from .api import crop, crop_formats, find_subjects, save_crop, score
     from .geometry import Box
     from .jobs.cutting import apply_crop
     from .jobs.enhancing import Enhanced, enhance
     from .jobs.formats.fitting import format_set
+    from .jobs.pasting import paste_crop
     from .jobs.training_sets.folder import bucket_folder
     from .jobs.video.reframing import reframe
     from .library.own import add_boxes, add_pairs, remember
     from .results import Crop, Crops
+    from .subjects.subject import Subject
 
 __version__ = "0.4.0"
 
@@ -43,6 +46,8 @@ __all__ = [
     "ModelError",
     "ReplyError",
     "RequestError",
+    "Subject",
+    "SubjectNotFound",
     "VLMError",
     "add_boxes",
     "add_pairs",
@@ -51,7 +56,9 @@ __all__ = [
     "crop",
     "crop_formats",
     "enhance",
+    "find_subjects",
     "format_set",
+    "paste_crop",
     "reframe",
     "remember",
     "save_crop",
@@ -69,6 +76,9 @@ _HOMES = {
     "Enhanced": "jobs.enhancing",
     "enhance": "jobs.enhancing",
     "score": "api",
+    "find_subjects": "api",
+    "Subject": "subjects.subject",
+    "paste_crop": "jobs.pasting",
     "save_crop": "api",
     "format_set": "jobs.formats.fitting",
     "bucket_folder": "jobs.training_sets.folder",

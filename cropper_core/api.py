@@ -24,6 +24,8 @@ from .method.options import EngineKeywords
 from .results import Crop, Crops
 from .scorers import Scoring
 from .search.options import KEYLESS_ENGINES, EngineOptions, Selection
+from .subjects.phrases import read_words
+from .subjects.subject import Subject
 from .support.models import Device, Models
 from .support.options import require_known, share_of
 
@@ -43,10 +45,11 @@ def crop(
     """The best crops of `image`, best first. Each has a `.box` in pixels and a `.score`.
 
     `image` and `mask` are a path, a PIL image, an array or a tensor (uint8, or floats from 0 to 1).
-    `ratio` is "16:9", "1.91:1" or a number; None crops free-form. `mask` marks a subject to keep.
+    `ratio` is "16:9", "1.91:1" or a number; None crops free-form.
+    Say what the crop is about with `mask`, or `subject="the dog"`; and how close with `shot` or `fill`.
     Fewer than `top` crops come back if the constraints leave no more that are distinct.
 
-    `options` are the other `Constraints`, such as `size` and `tightness`, and the engine's settings:
+    `options` are the other `Constraints`, such as `size`, `keep` and `pad`, and the engine's settings:
     `library` steers it towards a folder of examples, and `vlm="gemini"` has that model propose the crops.
     """
     require_known("crop", options, CropKeywords)
@@ -74,6 +77,17 @@ def crop_formats(
     wanted = [Constraints.parse(entry, **limits) for entry in formats]
     chosen = load_engine(engine, **share_of(options, EngineKeywords))
     return chosen.analyse(image).crop(wanted, selection.top)
+
+
+def find_subjects(
+    image: ImageLike, words: str | None = None, engine: str = EngineOptions.engine, *, device: Device | None = None
+) -> list[Subject]:
+    """Everyone and everything that `image` is about or, with `words` such as "dogs", every match. The main one first.
+
+    Each has a `.box`, a `.label`, a `.score` from 0 to 1 and a `.mask`, and can be given to `crop` as `subject`.
+    """
+    words = read_words(words)
+    return load_engine(engine, device=device).analyse(image).locator.find(words)
 
 
 def score(

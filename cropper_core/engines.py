@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
@@ -12,8 +12,11 @@ from numpy.typing import NDArray
 from typing_extensions import Unpack
 
 from .constraints.value import Constraints
+from .directing.direction import Direction, Director
+from .directing.locator import Locator
 from .errors import CropperError, InputError
-from .imaging.views import WHOLE, View, Viewable, viewed
+from .geometry import Box
+from .imaging.views import VIEW_SIDE, WHOLE, View, Viewable, viewed
 from .library.folder import open_library
 from .library.taste import Taste, taste_of
 from .method.method import Method
@@ -22,7 +25,7 @@ from .method.retrieval import Query
 from .results import Crops
 from .scorers import Scoring
 from .scorers.ranker.scorer import load_ranker
-from .search.loop import search, search_formats
+from .search.loop import search_formats
 from .search.options import KEYLESS_ENGINES, VLM_ENGINE, EngineOptions
 from .search.protocols import Analysis, Scorer
 from .support.models import Models
@@ -42,6 +45,8 @@ class Engine:
     taste: Taste | None = None
     method: Method | None = None
     """Proposes the crops, in place of the scorer's own search."""
+    models: Models | None = None
+    """For finding subjects. Otherwise the fastest device."""
 
     @property
     def vlm(self) -> VLM | None:
@@ -89,6 +94,9 @@ class Engine:
     def _analysed(self, images: Sequence[Viewable]) -> list[AnalysedImage]:
         views = [viewed(image, self.view_side) for image in images]
         analyses = self.scorer.analyse(views)
+        if self.models and not self.scorer.detects:
+            for analysis, detected in zip(analyses, load_ranker(self.models, "fast").analyse(views), strict=True):
+                analysis.detections = detected.detections
         return [AnalysedImage(self, view, analysis) for view, analysis in zip(views, analyses, strict=True)]
 
 
@@ -97,22 +105,39 @@ class AnalysedImage:
     engine: Engine
     view: View
     analysis: Analysis
+    _windows: dict[Box, Analysis] = field(default_factory=dict, repr=False)
 
     def crop(self, formats: Sequence[Constraints], top: int = 1) -> list[Crops]:
         """Up to `top` distinct crops for each format."""
-        if not (self.engine.taste or self.engine.method):
-            return search_formats(self.analysis, formats, top)
-        return [self._crop_alone(constraints, top) for constraints in formats]
+        if self.engine.taste or self.engine.method or any(each.is_directed for each in formats):
+            return [self.search(self.direct(constraints), top) for constraints in formats]
+        return search_formats(self.analysis, formats, top)
+
+    def direct(self, constraints: Constraints) -> Direction:
+        """Finds and frames the subject that `constraints` ask for."""
+        return Director(self.locator, self._window_analysis).direct(constraints, self.steered(constraints))
+
+    def search(self, direction: Direction, top: int = 1) -> Crops:
+        method = self.engine.method
+        if method is None or direction.is_settled:
+            return direction.search(top)
+        query = Query.of(self.view.pixels, direction.constraints, direction.subject)
+        return direction.search(top, method.proposer(query, self._embedding))
+
+    @cached_property
+    def locator(self) -> Locator:
+        return Locator(self.view, self.analysis.detections, self.engine.models or Models.on())
+
+    def _window_analysis(self, window: Box) -> Analysis:
+        if window not in self._windows:
+            detail = self.view.detail(np.array(window.edges), VIEW_SIDE)
+            [self._windows[window]] = self.engine.scorer.analyse([View(detail, (window.width, window.height))])
+        return self._windows[window]
 
     def steered(self, constraints: Constraints) -> Analysis:
         """The analysis, with the user's taste in its scores."""
         taste = self.engine.taste
         return taste.steer(self._taste_analysis, constraints.ratio, self.analysis) if taste else self.analysis
-
-    def _crop_alone(self, constraints: Constraints, top: int) -> Crops:
-        method = self.engine.method
-        proposer = method.proposer(Query.of(self.view.pixels, constraints), self._embedding) if method else None
-        return search(self.steered(constraints), constraints, top, proposer)
 
     @cached_property
     def _embedding(self) -> NDArray[np.float32] | None:
@@ -141,16 +166,16 @@ def load_engine(
         raise InputError(f"Choose a VLM with vlm, from {', '.join(endpoints())} and {NO_VLM}, or give its URL.")
     scorer = Scoring(KEYLESS_ENGINES[engine]).load(models)
     if chosen.library is None:
-        return Engine(scorer)
+        return Engine(scorer, models=models)
     if not scorer.detects:
         raise InputError(f"The engine {engine} can't follow a library. Choose best or fast.")
-    return Engine(scorer, taste_of(open_library(chosen.library), scorer))
+    return Engine(scorer, taste_of(open_library(chosen.library), scorer), models=models)
 
 
 def method_engine(method: Method, scoring: Scoring) -> Engine:
     """Left to its own taste, a scorer would pick the proposal that is least like the user's examples."""
     scorer = scoring.load(method.models)
     if not method.library.own_rows:
-        return Engine(scorer, method=method)
+        return Engine(scorer, method=method, models=method.models)
     studying = scorer if scorer.detects else load_ranker(method.models)
-    return Engine(scorer, taste_of(method.library, studying), method)
+    return Engine(scorer, taste_of(method.library, studying), method, method.models)

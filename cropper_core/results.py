@@ -30,6 +30,8 @@ class Crop:
     """Each way in which the crop gives less than was asked for, as a sentence."""
     cues: dict[str, float] = field(default_factory=dict, hash=False)
     """The parts of the score, by name, if the scorer has any."""
+    doubt: float = 0.0
+    """From 0 to 1: how likely it is to be a blunder. At 0.5 or over it is worth a look, and `notes` says why."""
     canvas: Box | None = None
     """If the picture is padded: the whole frame, in the source's pixels. It holds `box` and reaches past the image."""
     pad: str = "none"
@@ -105,9 +107,14 @@ class Round:
 class Crops(list[Crop]):
     """Distinct crops of one image, best first, with the rounds that found them in `trace`."""
 
-    def __init__(self, crops: Iterable[Crop] = (), trace: Sequence[Round] = ()) -> None:
+    def __init__(self, crops: Iterable[Crop] = (), trace: Sequence[Round] = (), notes: Sequence[str] = ()) -> None:
         super().__init__(crops)
-        self.trace = tuple(trace)
+        self.trace, self._notes = tuple(trace), tuple(notes)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """The best crop's or, for a picture that was skipped, why."""
+        return self[0].notes if self else self._notes
 
     @property
     def usage(self) -> Usage:

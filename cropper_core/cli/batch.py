@@ -9,14 +9,18 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
+from PIL import Image
 from tqdm import tqdm
 
 from ..engines import AnalysedImage, Engine, load_engine
 from ..errors import CropperError, InputError, ReplyError, RequestError, VLMError
 from ..imaging.finding import ALL_PICTURES, earlier_outputs, find_images, require_usual_format
+from ..imaging.saving import save_changed, save_image
 from ..imaging.views import View, viewed
+from ..jobs.cutting import apply_crop, padding_mask
 from ..jobs.stages import Found, attempt, run_stages
 from ..method.options import EngineKeywords
+from ..results import Crop
 from ..search.options import EngineOptions
 from ..support.options import share_of
 from ..support.threads import Result, in_flight
@@ -114,6 +118,15 @@ def out_folder(options: Namespace) -> Path | None:
 
 def engine_of(options: Namespace) -> Engine:
     return load_engine(options.engine or EngineOptions.engine, **share_of(vars(options), EngineKeywords))
+
+
+def save_with_mask(picture: Image.Image, source: Path, crop: Crop, target: Path, eight_bit: bool) -> list[Path]:
+    """A crop that is padded for outpainting gets a mask of what to paint beside it."""
+    saved = save_changed(picture, source, partial(apply_crop, crop=crop), target, eight_bit=eight_bit)
+    if crop.pad != "outpaint":
+        return [saved]
+    mask = Image.fromarray(padding_mask(crop)).convert("L")
+    return [saved, save_image(mask, saved.with_name(f"{saved.stem}_mask.png"), "PNG")]
 
 
 def say(message: str) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import __version__
-from ..constraints.value import Constraints
+from ..constraints.value import Constraints, SubjectKeywords
 from ..jobs.options import (
     CLIP_RATIO,
     COLOUR_ROUNDS,
@@ -39,6 +39,7 @@ def build_parser() -> ArgumentParser:
     for name, module, summary, add_arguments in (
         ("crop", "crop", "crop images", _crop),
         ("paste", "paste", "put edited crops back into their images", _paste),
+        ("subjects", "subjects", "list the subjects of images, as JSON", _subjects),
         ("formats", "formats", "make a set of named formats at exact sizes", _formats),
         ("buckets", "buckets", "make a training set in aspect buckets", _buckets),
         ("reframe", "reframe", "crop videos, following the subject", _reframe),
@@ -77,9 +78,13 @@ def _summary(option: Option, default: Any) -> str:
     return (option.help + (f" ({'; '.join(facts)})" if facts else "")).replace("%", "%%")
 
 
+def _add_paths(parser: ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="Files, or folders to search in depth.")
+
+
 def _add_files(parser: ArgumentParser, folder: str) -> None:
     add = parser.add_argument
-    add("paths", nargs="+", type=Path, metavar="PATH", help="Files, or folders to search in depth.")
+    _add_paths(parser)
     add("--out", type=Path, metavar="DIR", help=f"Where to save. (default: {folder})")
     add("--json", action="store_true", help="Prints JSON lines, and saves nothing unless --out is given.")
     parser.set_defaults(usual_out=Path(folder))
@@ -99,6 +104,7 @@ def _crop(parser: ArgumentParser) -> None:
         summary = f"{options[name].help} Repeatable."
         add(flag_of(name), action="append", default=[], dest="formats", type=kind, metavar=metavar, help=summary)
     _add_options(parser, Constraints, without=("ratio", "size"))
+    add("--each", action="store_true", help="A crop for each person, or for each match of --subject.")
     _add_options(parser, Selection)
     _add_options(parser, SaveOptions)
     add("--trace", action="store_true", help="Adds each round's boxes, scores, reply and tokens to the JSON.")
@@ -117,6 +123,13 @@ def _paste(parser: ArgumentParser) -> None:
     _add_options(parser, SaveOptions)
 
 
+def _subjects(parser: ArgumentParser) -> None:
+    _add_paths(parser)
+    _add_options(parser, Constraints, "subject")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="Saves a mask for each here.")
+    _add_options(parser, EngineOptions, "engine", "device")
+
+
 def _formats(parser: ArgumentParser) -> None:
     _add_files(parser, "cropped")
     add = parser.add_argument
@@ -124,8 +137,8 @@ def _formats(parser: ArgumentParser) -> None:
     add(
         "--list", action="append", default=[], type=Path, metavar="FILE", help="A text file with a format on each line."
     )
-    _add_options(parser, Constraints, "mask")
-    add("--extend", action="store_true", help="Where the subject can't fit, pads the picture and saves a mask.")
+    _add_options(parser, Constraints, "mask", *SubjectKeywords.__annotations__)
+    add("--extend", action="store_true", help="Short for --pad outpaint.")
     _add_options(parser, SaveOptions)
     _add_options(parser, EngineOptions)
 

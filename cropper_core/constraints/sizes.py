@@ -31,6 +31,10 @@ class FreeSizes:
         smallest = np.ceil(sides / self.step).astype(np.int64) * self.step
         return FreeSizes(np.clip(smallest, self.smallest, self.largest), self.largest, self.step)
 
+    def at_most(self, sides: Sides) -> FreeSizes:
+        largest = (sides // self.step).astype(np.int64) * self.step
+        return FreeSizes(self.smallest, np.clip(largest, self.smallest, self.largest), self.step)
+
     def nearest(self, sides: Sides) -> Sides:
         return np.clip(to_pixels(sides / self.step) * self.step, self.smallest, self.largest)
 
@@ -52,6 +56,9 @@ class RatioSizes:
     def at_least(self, sides: Sides) -> RatioSizes:
         least = np.minimum(sides, self.largest)
         return RatioSizes(self.ladder[max(self.ladder[:, axis].searchsorted(least[axis]) for axis in (0, 1)) :])
+
+    def at_most(self, sides: Sides) -> RatioSizes:
+        return RatioSizes(self.ladder[: max(1, np.count_nonzero((self.ladder <= sides).all(axis=1)))])
 
     def nearest(self, sides: Sides) -> Sides:
         return self.ladder[self._midpoints.searchsorted(sides[..., 0] * sides[..., 1])]

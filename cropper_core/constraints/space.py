@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import ConstraintError
-from ..geometry import Edges, Size, centres_of, frame, placed, sides_of, to_pixels
+from ..geometry import Edges, Size, around, centres_of, frame, placed, sides_of, to_pixels
 from ..imaging.integral import IntegralImage
 from ..imaging.masks import Mask, bounds, read_mask
+from .framing import Framing
 from .oversize import most_important_part
 from .sizes import Sides, Sizes, allowed_sizes
 from .value import Constraints
@@ -43,6 +44,16 @@ class CropSpace:
     """The area in pixels to scale boxes to, when tightness has settled it."""
     subject_cut: bool = False
     notes: tuple[str, ...] = ()
+    centre: Edges | None = None
+    """The subject's, which stays clear of a crop's sides."""
+    window: Edges | None = None
+    """Given where only this part of the image is worth searching."""
+    closest: Sides | None = None
+    """The least size that holds the subject, before any output size raises it."""
+
+    @property
+    def searched(self) -> Edges:
+        return np.array([0, 0, *self.image_size]) if self.window is None else self.window
 
     def project(self, boxes: Edges) -> Edges:
         """The allowed crop near each of `boxes`, which are in pixels and may be fractional or stray outside."""
@@ -53,9 +64,10 @@ class CropSpace:
             # One side may have stopped at a bound, and then the other makes up for it.
             for axis in (0, 1):
                 sides[:, axis] = np.clip(self.area / sides[:, 1 - axis], low[axis], high[axis])
-        if self.spans and not self.subject_cut:
-            subject, reach = centres_of(self.spans[0]), (0.5 - _SUBJECT_INSET) * sides
-            centres = np.clip(centres, subject - reach, subject + reach)
+        sides = self.sizes.nearest(sides)
+        if self.centre is not None and not self.subject_cut:
+            reach = (0.5 - _SUBJECT_INSET) * sides
+            centres = np.clip(centres, self.centre - reach, self.centre + reach)
         crops = self._snap(centres, sides)
         if self.avoided is not None and self.refuges is not None:
             blocked = self.avoided.sums(crops) > 0
@@ -85,28 +97,43 @@ class CropSpace:
 
 
 def crop_space(
-    image_size: Size, constraints: Constraints, heads: Edges = NO_HEADS, sizes: Sizes | None = None
+    image_size: Size,
+    constraints: Constraints,
+    heads: Edges = NO_HEADS,
+    sizes: Sizes | None = None,
+    framing: Framing | None = None,
 ) -> CropSpace:
     """Resolves `constraints` against an image. `heads`, in pixels and surest first, matter if the subject can't fit.
 
-    `sizes` replaces those that the constraints allow.
+    `sizes` replaces those that the constraints allow. `framing` stands for their subject, shot and fill.
     """
-    keep = read_mask(constraints.mask, image_size, "keep mask")
+    keep = read_mask(constraints.keep, image_size, "keep mask")
     avoid = read_mask(constraints.avoid, image_size, "avoid mask")
-    subject = None if keep is None else bounds(keep)
-    terms = constraints.describe()
-    sizes = sizes or allowed_sizes(image_size, constraints, np.zeros(2) if subject is None else sides_of(subject))
+    terms = constraints.describe() + ["the subject"] * (framing is not None and not constraints.shot)
+    kept = None if keep is None else bounds(keep)
+    if framing is None and kept is not None:
+        framing = Framing(kept, keep)
+    held = None if framing is None else framing.extent if kept is None else around(np.array([framing.extent, kept]))
+    sizes = sizes or allowed_sizes(image_size, constraints, np.zeros(2) if held is None else sides_of(held))
     if sizes is None:
         raise _unmet(image_size, terms)
-    free = CropSpace(image_size, constraints.ratio, sizes.at_least(LEAST_SIDE_SHARE * sizes.largest))
-    if keep is None and constraints.mask is not None:
+    least = LEAST_SIDE_SHARE * sizes.largest if framing is None or framing.least is None else framing.least
+    free = CropSpace(image_size, constraints.ratio, sizes.at_least(least))
+    if keep is None and constraints.keep is not None:
         free = _noted(free, "The keep mask is empty, so the crop was chosen without it.")
 
-    around = [free] if keep is None or subject is None else _around_subject(free, keep, subject, constraints, heads)
-    choices = list(around)
-    if constraints.size:
+    choices = [free]
+    if framing is not None and held is not None:
+        margin = 0 if framing.exact else constraints.margin
+        choices = list(_around_subject(free, framing, held, margin, heads))
+        if kept is not None and (sides_of(kept) <= sizes.largest).all():
+            choices = [replace(choice, spans=(*choice.spans, kept)) for choice in choices]
+    choices = [replace(choice, closest=choice.sizes.smallest) for choice in choices]
+    if constraints.size and not (framing and framing.exact):
         wanted = np.array(constraints.size)
         choices = [replace(choice, sizes=choice.sizes.at_least(wanted)) for choice in choices] + choices
+    if framing is not None and framing.most is not None:
+        choices = [replace(choice, sizes=choice.sizes.at_most(framing.most)) for choice in choices]
     if avoid is None:
         return choices[0]
 
@@ -133,24 +160,35 @@ def _spread(values: NDArray[np.intp], count: int = 12) -> NDArray[np.intp]:
 
 
 def _around_subject(
-    space: CropSpace, keep: Mask, subject: Edges, constraints: Constraints, heads: Edges
+    space: CropSpace, framing: Framing, held: Edges, margin: float, heads: Edges
 ) -> Iterator[CropSpace]:
-    """Ways to hold the subject, from the most generous to the least."""
-    room = space.sizes.largest
-    too_long = sides_of(subject) > room
+    """Ways to hold the subject, from the most generous to the least. `held` has what is to be kept too."""
+    room, subject = space.sizes.largest, framing.extent
+    too_long = sides_of(held) > room
+    space = replace(space, centre=centres_of(subject) if framing.centred else None, window=framing.window)
     for share in _MARGIN_SHARES:
-        margin = to_pixels(share * constraints.margin * sides_of(subject).max())
-        padded = np.clip(subject + margin * np.array([-1, -1, 1, 1]), 0, frame(space.image_size).astype(np.int64))
+        reach = to_pixels(share * margin * sides_of(subject).max())
+        padded = around(np.array([held, subject + reach * np.array([-1, -1, 1, 1])]))
+        padded = np.clip(padded, 0, frame(space.image_size).astype(np.int64))
         if ((sides_of(padded) > room) & ~too_long).any():
             continue
         holding = replace(space, sizes=space.sizes.at_least(sides_of(padded)), spans=(padded,))
-        if too_long.any():
-            part, name = most_important_part(keep, padded, room, heads)
-            note = "The subject ({}x{}) doesn't fit the largest allowed crop ({}x{}), so it is cut. Its {} is kept."
-            holding = replace(holding, spans=(padded, part), subject_cut=True)
-            yield _noted(holding, note.format(*sides_of(subject), *room, name))
+        if too_long.any() and not framing.exact:
+            yield _cut(holding, framing, held, heads)
+        elif share == 1 or framing.quiet:
+            yield holding
         else:
-            yield holding if share == 1 else _noted(holding, "The margin was reduced to make the subject fit.")
+            yield _noted(holding, "The margin was reduced to make the subject fit.")
+
+
+def _cut(space: CropSpace, framing: Framing, held: Edges, heads: Edges) -> CropSpace:
+    room, [padded] = space.sizes.largest, space.spans
+    if framing.region is None or (sides_of(framing.extent) <= room).all():
+        note = "No crop holds both the subject and what is to be kept, so the subject is cut."
+        return _noted(replace(space, spans=(padded, framing.extent), subject_cut=True), note)
+    part, name = most_important_part(framing.region, padded, room, heads)
+    note = "The subject ({}x{}) doesn't fit the largest allowed crop ({}x{}), so it is cut. Its {} is kept."
+    return _noted(replace(space, spans=(padded, part), subject_cut=True), note.format(*sides_of(held), *room, name))
 
 
 def _noted(space: CropSpace, note: str) -> CropSpace:

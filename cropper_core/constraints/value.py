@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from ..errors import ConstraintError
+from ..subjects.phrases import read_words
 from ..support.options import Options, option
 from .parsing import RatioLike, SizeLike, describe_ratio, parse_format, parse_least_size, parse_size
 
@@ -15,13 +16,44 @@ if TYPE_CHECKING:
 
     from ..geometry import Size
     from ..imaging.masks import MaskLike
+    from ..subjects.subject import Subject
 
+SHOTS = ("head", "shoulders", "half", "full")
+NO_PAD = "none"
+PADS = (NO_PAD, "blur", "colour", "outpaint")
+IF_MISSING = ("error", "skip", "crop")
+
+_EXCLUSIVE = {
+    ("mask", "subject"): "each says what the crop is about. To only protect the mask, give it as keep",
+    ("shot", "fill"): "each says how close the crop is",
+    ("shot", "tightness"): "each says how close the crop is",
+    ("fill", "tightness"): "each says how close the crop is",
+}
 _FINE = 10**7
 """A height at which any ratio is whole pixels."""
 
 
-class ConstraintKeywords(TypedDict, total=False):
-    """What users may give for the fields of `Constraints`, beside the ratio and the mask."""
+def _read_subject(value: Any) -> str | Subject | None:
+    return value if hasattr(value, "source_size") else read_words(value)
+
+
+def _lower_case(value: Any) -> Any:
+    return value.strip().lower().replace("color", "colour") if isinstance(value, str) else value
+
+
+class SubjectKeywords(TypedDict, total=False):
+    """What users may give for the fields of `Constraints` that say what a crop is about, beside the mask."""
+
+    subject: str | Subject | None
+    keep: MaskLike | None
+    shot: Literal["head", "shoulders", "half", "full"] | None
+    fill: float | None
+    pad: Literal["none", "blur", "colour", "outpaint"]
+    if_missing: Literal["error", "skip", "crop"]
+
+
+class ConstraintKeywords(SubjectKeywords, total=False):
+    """And for the other fields, beside the ratio."""
 
     size: SizeLike | None
     avoid: MaskLike | None
@@ -37,7 +69,7 @@ class Constraints(Options):
 
     ratio: float | None = option(None, "Width to height, like 16:9. With free, the shape is chosen too.")
     size: Size | None = option(None, "Exact output pixels, like 1200x630. It sets the ratio.", read=parse_size)
-    mask: MaskLike | None = option(None, "The subject. It is never cut if it can fit.", Path)
+    mask: MaskLike | None = option(None, "The subject. The crop is composed around it.", Path)
     avoid: MaskLike | None = option(None, "What must stay out, such as a watermark.", Path)
     margin: float = option(
         0.05, "Room around the subject, as a share of its longer side. It shrinks if it doesn't fit.", limits=(0, 10)
@@ -51,9 +83,26 @@ class Constraints(Options):
     tightness: float = option(
         0.0, "0 is the model's choice. 1 crops as close as allowed, and -1 keeps as much as possible.", limits=(-1, 1)
     )
+    keep: MaskLike | None = option(None, "What must not be cut, such as a logo. The crop needn't be about it.", Path)
+    subject: str | Subject | None = option(
+        None, "The subject in words, like: the dog, the left person, all the cars.", read=_read_subject
+    )
+    shot: str | None = option(None, "How much of a person to show.", choices=SHOTS, read=_lower_case)
+    fill: float | None = option(
+        None, "Centres the subject, spanning this share of the frame, like 0.85.", float, limits=(0.01, 1)
+    )
+    pad: str = option(
+        NO_PAD, "Where the subject can't fit, grows the canvas instead of cutting.", choices=PADS, read=_lower_case
+    )
+    if_missing: str = option(
+        "error", "What becomes of a picture that lacks the subject. crop gives an ordinary crop.", choices=IF_MISSING
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        for first, second in _EXCLUSIVE:
+            if self._is_set(first) and self._is_set(second):
+                raise ConstraintError(f"{first} and {second} can't be combined: {_EXCLUSIVE[first, second]}.")
         if self.size is None:
             return
         # Imported here, so that the command's help doesn't wait for numpy.
@@ -68,6 +117,15 @@ class Constraints(Options):
         object.__setattr__(self, "ratio", width / height)
         if width % self.multiple_of or height % self.multiple_of:
             raise ConstraintError(f"The size {width}x{height} conflicts with multiple_of {self.multiple_of}.")
+
+    def _is_set(self, name: str) -> bool:
+        value = getattr(self, name)
+        return bool(value) if isinstance(value, (int, float)) else value is not None
+
+    @property
+    def is_directed(self) -> bool:
+        """Whether the crop depends on finding or framing a subject."""
+        return self.pad != NO_PAD or any(map(self._is_set, ("mask", "subject", "shot", "fill")))
 
     @classmethod
     def parse(
@@ -90,6 +148,8 @@ class Constraints(Options):
             terms.append("size {}x{}".format(*self.size))
         elif self.ratio:
             terms.append(f"ratio {describe_ratio(self.ratio)}")
+        if self.shot:
+            terms.append(f"the {self.shot} shot")
         if self.min_size != (1, 1):
             terms.append("least size (min_size) {}x{}".format(*self.min_size))
         if self.multiple_of > 1:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -14,9 +14,9 @@ from ..geometry import Box, Edges, Size, frame, same_shape
 from .pixels import ImageLike, as_floats, as_pixels, has_alpha, resampled, size_of
 
 Mask: TypeAlias = NDArray[np.bool_]
-MaskLike: TypeAlias = ImageLike | Box
+MaskLike: TypeAlias = ImageLike | Box | Sequence[Box]
 
-MASK_OPTIONS = ("mask", "avoid")
+MASK_OPTIONS = ("mask", "keep", "avoid")
 
 # A stack's planes are masks if this share of their pixels is near black or white.
 _CRISP_SHARE, _CRISP_BAND = 0.9, 0.1
@@ -28,7 +28,9 @@ _COMPRESSION_NOISE = 0.05
 
 def decoded_mask(source: MaskLike | None, name: str = "mask") -> MaskLike | None:
     """For a mask that will be read more than once."""
-    return source if source is None or isinstance(source, Box) else _marked(source, name)
+    if source is None or (isinstance(source, Sequence) and not isinstance(source, str)):
+        return source
+    return _marked(source, name)
 
 
 def decoded_masks(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -44,14 +46,8 @@ def read_mask(source: MaskLike | None, size: Size, name: str) -> Mask | None:
     """
     if source is None:
         return None
-    if isinstance(source, Box):
-        marked = np.zeros(size[::-1], dtype=bool)
-        left, top, right, bottom = np.maximum(Box.from_edges(source.edges).edges, 0)
-        marked[top:bottom, left:right] = True
-        if not marked.any():
-            raise InputError(f"The {name}, {source}, has nothing inside the {size[0]}x{size[1]} image.")
-        return marked
-
+    if isinstance(source, Sequence) and not isinstance(source, str):
+        return _of_boxes(source, size, name)
     binary = _marked(source, name)
     if not binary.any():
         return None
@@ -64,6 +60,23 @@ def read_mask(source: MaskLike | None, size: Size, name: str) -> Mask | None:
             )
         binary = _resized(binary, size)
     return binary[..., 0].cpu().numpy()
+
+
+def _of_boxes(source: Sequence[Any], size: Size, name: str) -> Mask | None:
+    """From one box, or a list of them."""
+    try:
+        rows = np.array(source, dtype=np.float64)
+    except (TypeError, ValueError):
+        rows = np.full(1, np.nan)
+    if rows.size and (rows.shape[-1] != 4 or rows.ndim > 2 or not np.isfinite(rows).all()):
+        raise InputError(f"The {name} must be a picture, a Box(x, y, width, height), or a list of boxes.")
+    marked = np.zeros(size[::-1], dtype=bool)
+    for x, y, width, height in rows.reshape(-1, 4):
+        left, top, right, bottom = np.maximum(Box.from_edges([x, y, x + width, y + height]).edges, 0)
+        marked[top:bottom, left:right] = True
+    if rows.size and not marked.any():
+        raise InputError(f"The {name}, {source}, has nothing inside the {size[0]}x{size[1]} image.")
+    return marked if rows.size else None
 
 
 def _marked(source: ImageLike, name: str) -> torch.Tensor:

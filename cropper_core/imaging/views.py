@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,9 @@ import numpy as np
 import torch
 from PIL import ExifTags, Image, ImageCms
 
-from ..geometry import Size
+from ..geometry import Box, Edges, Size, frame, sides_of
 from .file_formats.animations import typical_frame
-from .pixels import STRIP_PIXELS, ImageLike, as_array, as_pixels, laid_out_as, require_unit_range, size_of
+from .pixels import STRIP_PIXELS, ImageLike, as_array, as_pixels, laid_out_as, require_unit_range, size_of, under
 from .reading import opened, plain, turned_upright, upright
 
 VIEW_SIDE = 416
@@ -36,12 +36,26 @@ class View:
     """Of the upright original, which boxes are measured in. `pixels` may be a reduced copy."""
     picture: Image.Image | None = field(default=None, repr=False)
     """The original, if it had to be decoded in full."""
+    path: Path | None = None
 
     @property
     def pixels_held(self) -> int:
         """How many it keeps in memory."""
         width, height = self.size if self.picture else size_of(self.pixels)
         return width * height
+
+    def detail(self, box: Edges, side: int) -> torch.Tensor:
+        """What lies under `box`, with at least `side` pixels along its longer side if the original has so many."""
+        scale = frame(size_of(self.pixels)) / frame(self.size)
+        if (scale == 1).all() or sides_of(box * scale).max() >= side or not (self.picture or self.path):
+            return under(self.pixels, box * scale)
+        part = self._shown.crop(Box.from_edges(box).edges)
+        return _seen(part, max(1, side * min(part.size) // max(part.size)))
+
+    @cached_property
+    def _shown(self) -> Image.Image:
+        picture = self.picture or upright(self.path or "")
+        return typical_frame(picture, self.path) if self.path else picture
 
     def original(self, source: ImageLike) -> Any:
         """`source`, which this is a view of, decoded once."""
@@ -70,12 +84,12 @@ def viewed(source: Viewable, side: int = VIEW_SIDE) -> View:
         picture = turned_upright(picture)
     if not drafted:
         return view_of_decoded(picture, Path(source), side)
-    return View(_seen(picture, side), size[::-1] if turned else size)
+    return View(_seen(picture, side), size[::-1] if turned else size, path=Path(source))
 
 
 def view_of_decoded(picture: Image.Image, source: Path, side: int = VIEW_SIDE) -> View:
     """`picture` was read from `source`. An animation is seen by its typical frame."""
-    return View(_seen(typical_frame(picture, source), side), picture.size, picture)
+    return View(_seen(typical_frame(picture, source), side), picture.size, picture, source)
 
 
 def _seen(picture: Image.Image, side: int) -> torch.Tensor:

@@ -24,6 +24,12 @@ _GOALS = {
     "subject": "Choose the strongest composition around the given subject, and keep all of the subject in it.",
     "ratio": "Choose the strongest composition whose width is {:.3g} times its height.",
 }
+_SHOTS = {
+    "head": "a head shot, of the head alone",
+    "shoulders": "a head-and-shoulders shot",
+    "half": "a half shot, from the waist up",
+    "full": "a full shot, from head to feet",
+}
 _SQUARE_SIDE = 1000
 _STRETCHED = "It is shown stretched to a square. Judge it in its true shape, and measure it as it is shown.\n"
 _INSTRUCTED = (
@@ -95,10 +101,17 @@ class Prompt:
         if self.square:
             facts += _STRETCHED * (picture.width != picture.height)
             picture = to_pil(thumbnail(self.query.pixels, (_SQUARE_SIDE, _SQUARE_SIDE)))
-        facts += self._place("The subject", self.query.subject)
+        named = f"The subject ({self.query.words})" if self.query.words else "The subject"
+        facts += self._place(named, self.query.subject) + self._framing()
         facts += self._place("What must stay out of the crop", self.query.avoided)
         facts += wish(self.options)
         return joined([*parts, "The picture to crop:\n", jpeg(picture), facts + "\n"])
+
+    def _framing(self) -> str:
+        wanted = self.query.constraints
+        if wanted.shot:
+            return f"Frame this person as {_SHOTS[wanted.shot]}, with headroom and with room where they face.\n"
+        return f"Centre the subject, so that it spans {wanted.fill:.0%} of the crop.\n" if wanted.fill else ""
 
     def _at_ratio(self, example: Retrieved) -> Edges:
         """A corner and a width mean the example's crop only if that has the query's ratio."""

@@ -14,11 +14,12 @@ from PIL import Image
 from ..constraints.value import Constraints
 from ..errors import InputError, LibraryError
 from ..geometry import Edges, frame, sides_of
-from ..imaging.masks import Region, small_mask
+from ..imaging.masks import MaskLike, Region, small_mask
 from ..imaging.pixels import to_pil
 from ..imaging.thumbnails import thumbnail
 from ..library.examples import Example, Label
 from ..library.folder import THUMBNAIL_SIDE, Library
+from ..subjects.subject import Subject
 
 FREE_FORM_CROPS = 5
 
@@ -40,12 +41,21 @@ class Query:
     subject: Region | None
     avoided: Region | None
 
+    words: str = ""
+    """What the subject is, where that is known."""
+
     @classmethod
-    def of(cls, pixels: torch.Tensor, constraints: Constraints) -> Query:
+    def of(cls, pixels: torch.Tensor, constraints: Constraints, subject: Subject | None = None) -> Query:
+        """`subject` is what the constraints' wishes came to. Otherwise what is to be kept stands for it."""
         picture = to_pil(thumbnail(pixels, THUMBNAIL_SIDE))
-        keep = small_mask(constraints.mask, pixels, picture.size, "keep mask")
-        avoid = small_mask(constraints.avoid, pixels, picture.size, "avoid mask")
-        return cls(pixels, constraints, picture, *(None if mask is None else Region.of(mask) for mask in (keep, avoid)))
+
+        def region(mask: MaskLike | None, name: str) -> Region | None:
+            small = small_mask(mask, pixels, picture.size, name)
+            return None if small is None else Region.of(small)
+
+        about = region(subject.mask, "mask") if subject else region(constraints.keep, "keep mask")
+        words = "" if subject is None or subject.label == "subject" else subject.label
+        return cls(pixels, constraints, picture, about, region(constraints.avoid, "avoid mask"), words)
 
     @property
     def task(self) -> Task:

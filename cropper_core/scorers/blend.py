@@ -42,7 +42,8 @@ class Blend(Scorer):
 
 class BlendAnalysis(Analysis):
     def __init__(self, parts: Sequence[Analysis], weights: Sequence[float]) -> None:
-        self._parts, self._weights = parts, weights
+        self._parts = parts
+        self._weighted = [(part, weight) for part, weight in zip(parts, weights, strict=True) if weight]
         self.image_size, self.detections = parts[0].image_size, parts[0].detections
 
     @property
@@ -50,8 +51,10 @@ class BlendAnalysis(Analysis):
         return self._parts[0].embedding
 
     def score(self, boxes: Edges) -> Scores:
-        parts = [weight * each.score(boxes) for each, weight in zip(self._parts, self._weights, strict=True) if weight]
-        return np.sum(parts, axis=0)
+        return np.sum([weight * part.score(boxes) for part, weight in self._weighted], axis=0)
+
+    def composition(self, boxes: Edges) -> Scores:
+        return np.sum([weight * part.composition(boxes) for part, weight in self._weighted], axis=0)
 
 
 def load_blend(models: Models, scoring: Scoring) -> Blend:

@@ -49,9 +49,10 @@ def dense_search(space: CropSpace, rounds: Sequence[Round], brief: bool = False)
         layers = _BRIEF_LAYERS if brief else _LAYERS
         if space.area is not None:
             # Larger boxes, once shrunk to that area, wouldn't reach the picture's edges.
-            scale = (space.area / space.sizes.largest.prod()) ** 0.5
+            scale = min(1, (space.area / largest_sides(tuple(sides_of(space.searched)), space.ratio).prod()) ** 0.5)
             layers = np.array([(scale, _FIXED_AREA_STRIDE / scale)])
-        return grid(space.image_size, space.ratio, layers)
+        window = space.searched
+        return grid(tuple(sides_of(window)), space.ratio, layers) + np.tile(window[:2], 2)
     steps = _FREE_STEPS if space.ratio is None else _RATIO_STEPS
     # That grid is enough at a ratio, unless a mask has pushed its boxes about.
     settled = brief and space.ratio and not space.spans and space.avoided is None
@@ -93,8 +94,9 @@ def lattice(image_size: Size, sides: Edges, count: int) -> Edges:
 def neighbours(seeds: Edges, space: CropSpace, step: float, at_once: int = 4) -> Edges:
     """Boxes one `step` from each seed, each way that the ratio allows. Free-form, up to `at_once` edges move."""
     if space.ratio is None:
-        scale, moves = frame(space.image_size), _EDGE_MOVES[np.count_nonzero(_EDGE_MOVES, axis=1) <= at_once]
-        return np.clip(seeds[:, None] + step * scale * moves, 0, scale).reshape(-1, 4)
+        scale = np.tile(sides_of(space.searched), 2)
+        moves = _EDGE_MOVES[np.count_nonzero(_EDGE_MOVES, axis=1) <= at_once]
+        return np.clip(seeds[:, None] + step * scale * moves, 0, frame(space.image_size)).reshape(-1, 4)
     sides = sides_of(seeds)[:, None]
     centres = centres_of(seeds)[:, None] + step * sides * _SHIFTS_AND_ZOOMS[:, :2]
     sides = sides * (1 + 2 * step * _SHIFTS_AND_ZOOMS[:, 2:])

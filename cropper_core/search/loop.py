@@ -7,12 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..constraints.framing import Framing
 from ..constraints.parsing import describe_ratio
 from ..constraints.sizes import ratio_error
 from ..constraints.space import CropSpace, crop_space
 from ..constraints.value import Constraints
-from ..geometry import Box, Edges, areas_of, edges_of, first_distinct
+from ..geometry import Box, Edges, areas_of, edges_of, first_distinct, frame, overlap, sides_of, to_pixels
 from ..results import Crop, Crops, Proposal, ranking
+from ..subjects.detections import padded
 from .dense import LEAST_AREA_SHARE
 from .options import Selection
 from .protocols import Analysis, Proposer, resumed
@@ -20,6 +22,9 @@ from .rounds import OnRound, Run, run_rounds
 
 DISTINCT_IOU = 0.8
 """Crops that overlap by more than this count as the same."""
+
+_NEARLY = 0.9
+_AROUND_THE_FACE = (-0.05, 0, 0.05, 0.12)
 
 
 def search(
@@ -29,9 +34,10 @@ def search(
     proposer: Proposer | None = None,
     on_round: OnRound | None = None,
     max_iou: float = DISTINCT_IOU,
+    framing: Framing | None = None,
 ) -> Crops:
     """Up to `top` distinct crops. `on_round` hears of each round, and may raise to cancel."""
-    return search_formats(analysis, [constraints], top, proposer, on_round, max_iou)[0]
+    return search_formats(analysis, [constraints], top, proposer, on_round, max_iou, framing)[0]
 
 
 def search_formats(
@@ -41,14 +47,15 @@ def search_formats(
     proposer: Proposer | None = None,
     on_round: OnRound | None = None,
     max_iou: float = DISTINCT_IOU,
+    framing: Framing | None = None,
 ) -> list[Crops]:
     """Several searches of one image in step. `proposer` replaces the analysis's own."""
     top = Selection(top).top
     heads = analysis.detections.head_boxes(analysis.image_size)
-    spaces = [crop_space(analysis.image_size, constraints, heads) for constraints in formats]
+    spaces = [crop_space(analysis.image_size, constraints, heads, framing=framing) for constraints in formats]
     first = [Run(space, proposer or analysis.propose) for space in spaces]
     run_rounds(first, analysis.score, on_round)
-    final = [_tightened(run, constraints.tightness) for run, constraints in zip(first, formats, strict=True)]
+    final = [_tightened(run, constraints, heads) for run, constraints in zip(first, formats, strict=True)]
     run_rounds([run for run in final if not run.rounds], analysis.score, on_round)
     selected = (_select(run, constraints, top, max_iou) for run, constraints in zip(final, formats, strict=True))
     return [_explained(crops, analysis) for crops in selected]
@@ -75,18 +82,36 @@ def _explained(crops: Crops, analysis: Analysis) -> Crops:
     return Crops((replace(crop, cues=each) for crop, each in zip(crops, own, strict=True)), crops.trace)
 
 
-def _tightened(run: Run[CropSpace], tightness: float) -> Run[CropSpace]:
+def _tightened(run: Run[CropSpace], constraints: Constraints, heads: Edges) -> Run[CropSpace]:
     """Moves the area from the scorer's own choice towards a bound. The score itself never sees tightness."""
+    tightness = constraints.tightness
     if not tightness:
         return run
     space, (boxes, _), opening = run.space, ranking(run.rounds), run.rounds[0].proposal
     chosen = float(areas_of(boxes[0]))
     bound = float(space.sizes.largest.prod())
-    if tightness > 0:
-        bound = float(space.sizes.smallest.prod()) if space.spans else min(chosen, LEAST_AREA_SHARE * bound)
+    if tightness > 0 and space.spans and space.closest is not None:
+        bound = float(space.closest.prod())
+    elif tightness > 0:
+        bound = min(chosen, LEAST_AREA_SHARE * bound)
+    area = chosen * (bound / chosen) ** abs(tightness)
+    if constraints.size and area < _NEARLY * space.sizes.smallest.prod():
+        note = "The crop is less tight than asked, since a closer one would have to be enlarged to {}x{}."
+        space = replace(space, notes=(*space.notes, note.format(*constraints.size)))
+    if tightness > 0 and not space.spans and space.avoided is None:
+        space = _holding_the_face(space, boxes[0], heads)
     # A VLM isn't paid twice: the boxes that it gave are scaled.
     proposer = run.proposer if opening.reply is None else resumed([Proposal(boxes, opening.ranked)])
-    return Run(replace(space, area=chosen * (bound / chosen) ** abs(tightness)), proposer, earlier=run.rounds)
+    return Run(replace(space, area=area), proposer, earlier=run.rounds)
+
+
+def _holding_the_face(space: CropSpace, chosen: Edges, heads: Edges) -> CropSpace:
+    """Closing in stops at the main head of the scorer's own crop."""
+    held = heads[overlap(heads, chosen) > areas_of(heads) / 2]
+    if not len(held):
+        return space
+    head = to_pixels(padded(held[:1] / frame(space.image_size), _AROUND_THE_FACE)[0] * frame(space.image_size))
+    return replace(space, sizes=space.sizes.at_least(sides_of(head)), spans=(head,))
 
 
 def _select(run: Run[CropSpace], constraints: Constraints, top: int, max_iou: float) -> Crops:
@@ -97,13 +122,17 @@ def _select(run: Run[CropSpace], constraints: Constraints, top: int, max_iou: fl
     return Crops((_crop(Box.from_edges(boxes[at]), float(scores[at]), space, constraints) for at in chosen), trace)
 
 
+def enlargement(box: Box, constraints: Constraints) -> tuple[str, ...]:
+    """A note, if `box` is smaller than the output size."""
+    if constraints.size is None or (np.array(box[2:]) >= constraints.size).all():
+        return ()
+    return ("The crop is {}x{}, so it is enlarged to reach {}x{}.".format(*box[2:], *constraints.size),)
+
+
 def _crop(box: Box, score: float, space: CropSpace, constraints: Constraints) -> Crop:
-    notes = space.notes
-    if constraints.size:
-        width, height = constraints.size
-        if box.width < width or box.height < height:
-            notes += (f"The crop is {box.width}x{box.height}, so it is enlarged to reach {width}x{height}.",)
-    elif constraints.ratio and constraints.multiple_of > 1 and ratio_error(np.array(box[2:]), constraints.ratio) > 1:
+    notes = space.notes + enlargement(box, constraints)
+    rounded = constraints.multiple_of > 1 and not constraints.size
+    if rounded and constraints.ratio and ratio_error(np.array(box[2:]), constraints.ratio) > 1:
         notes += (
             f"multiple_of {constraints.multiple_of} moved the ratio to {describe_ratio(box.width / box.height)}.",
         )

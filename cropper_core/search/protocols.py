@@ -37,6 +37,10 @@ class Analysis(ABC):
     def score(self, boxes: Edges) -> Scores:
         """One number per box, higher for a better crop."""
 
+    def composition(self, boxes: Edges) -> Scores:
+        """The score, without any preference for the picture's own main subject."""
+        return self.score(boxes)
+
     def propose(self, space: CropSpace, rounds: Sequence[Round]) -> Proposal | Edges | None:
         """The candidates when there is no VLM."""
         return dense_search(space, rounds)

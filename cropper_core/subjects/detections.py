@@ -1,9 +1,8 @@
-"""The heads, figures and text in a picture. Boxes here are shares of the image."""
+"""The heads, figures, text and main objects in a picture. Boxes here are shares of the image."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +12,8 @@ from ..geometry import Edges, Size, areas_of, around, centres_of, frame, sides_o
 
 HAIR = (-0.15, -0.2, 0.15, 0.1)
 """A detected head is approximate, and hair and hats lie this far outside it, in shares of its box."""
+
+MAIN_OBJECT = 0.5
 
 _SURE, _CERTAIN = 0.6, 0.85
 # Things of this share of the largest one's size count the same, or hair would decide between two people.
@@ -52,12 +53,20 @@ class Detections(NamedTuple):
         return self.prominence * np.minimum(np.sqrt(areas_of(self.boxes)) / small, 1)
 
     @property
+    def sure_order(self) -> NDArray[np.intp]:
+        """The places of the sure ones, the most prominent first."""
+        order = (-self.prominence).argsort(kind="stable")
+        return order[self.confidence[order] >= _SURE]
+
+    @property
+    def sure(self) -> Edges:
+        return self.boxes[self.sure_order]
+
+    @property
     def main(self) -> Edges:
         """The sure ones that stand out, the most prominent first."""
-        prominence = self.prominence
-        order = (-prominence).argsort(kind="stable")
-        stands_out = (self.confidence >= _SURE) & (prominence >= _LEAST_MAIN_SIZE)
-        return self.boxes[order[stands_out[order]]]
+        order = self.sure_order
+        return self.boxes[order[self.prominence[order] >= _LEAST_MAIN_SIZE]]
 
 
 NO_DETECTIONS = Detections()
@@ -69,8 +78,17 @@ class SceneDetections:
     figures: Detections = NO_DETECTIONS
     """People, animals and drawn characters."""
     texts: Detections = NO_DETECTIONS
-    find_object: Callable[[], Edges | None] = field(default=lambda: None, repr=False)
-    """Gives the one object that stands out, if there is such a thing. Few crops need it."""
+    objects: Detections = NO_DETECTIONS
+    """Of any kind, likeliest first. The confidence is that the picture is about each one."""
+    labels: tuple[str, ...] = ()
+    """Of the objects."""
+
+    @property
+    def main_objects(self) -> Edges:
+        return self.objects.boxes[self.objects.confidence >= MAIN_OBJECT]
+
+    def main_of_kind(self, label: str) -> Edges:
+        return self.main_objects[[own == label for own in self.labels[: len(self.main_objects)]]]
 
     def head_boxes(self, image_size: Size) -> Edges:
         """The main heads in pixels, with some of their hair."""
@@ -78,9 +96,9 @@ class SceneDetections:
 
     @property
     def subject(self) -> Edges | None:
-        """The box that holds the main figures, or else the object that stands out."""
-        boxes = np.concatenate([self.figures.main, padded(self.heads.main, HAIR)])
-        return around(boxes.clip(0, 1)) if len(boxes) else self.find_object()
+        """The box that holds the main figures and objects."""
+        boxes = np.concatenate([self.main_objects, self.figures.main, padded(self.heads.main, HAIR)])
+        return around(boxes.clip(0, 1)) if len(boxes) else None
 
 
 EMPTY_SCENE = SceneDetections()

@@ -66,6 +66,11 @@ class CutPenalty:
         self._leading = leading.certainty**2 * leading.importance(small)
         self._lead = _only_the_central(scene.heads, self._leading)
 
+    def slicing(self, crops: Edges) -> NDArray[Any]:
+        """As the penalty, for crops whose subject is given: leaving anything else out is free."""
+        kept = overlap(crops[:, None], self._regions) / self._areas
+        return np.minimum(np.minimum(1 - kept, 2 * kept) / self._full_cut, 1) @ self._penalty
+
     def __call__(self, crops: Edges) -> NDArray[Any]:
         kept = overlap(crops[:, None], self._regions) / self._areas
         lost = 1 - kept

@@ -18,6 +18,13 @@ PALETTE_SIZE = 256
 OPAQUE = 0xFF000000
 _LEAST_VISIBLE = 0x01000000
 _PACKED = "<u4"
+_EXACT = "cropper_exact_colours"
+
+
+def marked_exact(picture: Image.Image) -> Image.Image:
+    """Marks it as holding a source's untouched pixels among new ones, so that no palette may round its colours."""
+    picture.info[_EXACT] = True
+    return picture
 
 
 def colours_of(picture: Image.Image) -> Colours:
@@ -83,8 +90,11 @@ def paletted(palette: Colours, indices: Indices) -> Image.Image:
 
 
 def for_png(frames: list[Image.Image], most: int) -> list[Image.Image]:
-    """The frames with one palette, which is all that a PNG has."""
-    palette, indices = quantized(np.concatenate([colours_of(frame) for frame in frames]), most)
+    """The frames with one palette, which is all that a PNG has, or as they are if `marked_exact` rules that out."""
+    colours = np.concatenate([colours_of(frame) for frame in frames])
+    if _EXACT in frames[0].info and exact_palette([colours], most) is None:
+        return frames
+    palette, indices = quantized(colours, most)
     pictures = [paletted(palette, each) for each in np.split(indices, len(frames))]
     if opacities := channels_of(palette[palette < OPAQUE])[:, 3].tobytes():
         for picture in pictures:

@@ -19,6 +19,8 @@ SHORT_SIDE = 1080
 MAX_FORMATS = 32
 SIDES = ("left", "top", "right", "bottom")
 
+AUTO = "auto"
+"""The side that covers least."""
 FormatsLike: TypeAlias = RatioLike | Iterable[RatioLike | SizeLike]
 
 _MOST_CHARACTERS = 200
@@ -29,7 +31,7 @@ _SEPARATOR = re.compile(r"[\n\r;]|,\s(?!\s*title)", re.IGNORECASE)
 # "story = ", "story: " or "story "
 _NAME = re.compile(r"([^=]+)=|([^\W\d][^:=]*?)(?::\s|(?<!\d):|\s(?=\d+\s*[.,:/x×*]\s*\d))")
 _TWO_NUMBERS = re.compile(r"\d\s*[:∶/x×*]\s*\d", re.IGNORECASE)
-_TITLE = re.compile(rf"[\s,]title[\s:]+({'|'.join(SIDES)})(?:\s+(\d{{1,2}})\s*%?)?$", re.IGNORECASE)
+_TITLE = re.compile(rf"[\s,]title[\s:]+({'|'.join(SIDES)}|{AUTO})(?:\s+(\d{{1,2}})\s*%?)?$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

@@ -126,7 +126,7 @@ class Clip:
             # One mask for a whole clip is resolved once for each key frame.
             if space is None or mask is not resolved or at in self._keys:
                 with _naming_frame(at):
-                    space = crop_space(self._size, replace(self._constraints, mask=mask), key.heads, sizes)
+                    space = crop_space(self._size, replace(self._constraints, keep=mask), key.heads, sizes)
                 resolved = mask
             if space.spans:
                 self._masked[at] = space.place(corners, self._sides).ravel()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,10 +12,10 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ...geometry import Edges, areas_of, around, centres_of, overlap, placed
+from ...geometry import Edges, areas_of, centres_of, overlap
 from ...subjects.detections import Detections, SceneDetections
 from .backbone import GRID
-from .network import CELL_FEATURES, REDUCED, as_planes
+from .network import CELL_FEATURES, as_planes
 
 TEXT_GRID = 3 * GRID
 """Text is thin, so each cell says where in itself it lies."""
@@ -29,7 +28,6 @@ _PART = 0.7
 _FACE_RANGE, _FACELESS_WEIGHT = (0.2, 0.5), 0.45
 _VOTES_PER_AREA = 0.15 * GRID**2
 _LEAST_TEXT, _SURE_TEXT, _LEAST_TEXT_MASS = 0.3, 0.6, 2.5
-_LIKE_THE_BORDER, _LEAST_OBJECT_CELLS = 0.16, 10
 
 CELL_CORNERS = np.stack(np.meshgrid(np.arange(GRID), np.arange(GRID)), axis=-1).reshape(-1, 2) / GRID
 
@@ -85,16 +83,14 @@ class Detector(nn.Module):
         )
 
 
-def detections_in(outputs: DetectorOutput, cells: Tensor, mirrored: Sequence[bool]) -> SceneDetections:
-    """From one or more looks at a picture, each of which may be `mirrored`. `cells` are those of the first."""
+def detections_in(outputs: DetectorOutput, mirrored: Sequence[bool]) -> SceneDetections:
+    """From one or more looks at a picture, each of which may be `mirrored`."""
     looks = (outputs.mirrored() if way else outputs for way in mirrored)
     upright = [[each[at] for each in look] for at, look in enumerate(looks)]
     mean = DetectorOutput(*(sum(rest, first) / len(upright) for first, *rest in zip(*upright, strict=True)))
     confidence, text, faces = (each.sigmoid().numpy() for each in (mean.logits, mean.text, mean.faces))
     heads, figures = map(_merged, confidence, mean.boxes.numpy(), _SAME_IOU)
-    return SceneDetections(
-        _weighted_by_face(heads, faces), figures, _texts(text), partial(_main_object, cells, mirrored[0])
-    )
+    return SceneDetections(_weighted_by_face(heads, faces), figures, _texts(text))
 
 
 def _weighted_by_face(heads: Detections, faces: NDArray[Any]) -> Detections:
@@ -132,16 +128,3 @@ def _texts(likelihood: NDArray[Any]) -> Detections:
             boxes.append([columns.start, rows.start, columns.stop, rows.stop])
             peaks.append(own.max())
     return Detections(np.reshape(boxes, (-1, 4)) / TEXT_GRID, np.array(peaks))
-
-
-def _main_object(cells: Tensor, mirrored: bool) -> Edges | None:
-    """The largest patch that is unlike anything along the top and the sides. A landscape has none."""
-    planes = functional.normalize(cells[:, :REDUCED], dim=1).view(GRID, GRID, -1)
-    planes = planes.flip(1) if mirrored else planes
-    border = torch.cat([planes[0], planes[1:, 0], planes[1:, -1]])
-    likeness = (planes @ border.T).topk(3).values.mean(dim=2)
-    labels = scipy.ndimage.label(likeness.cpu().numpy() < _LIKE_THE_BORDER)[0].ravel()
-    counts = np.bincount(labels, labels > 0)
-    if counts.max() < _LEAST_OBJECT_CELLS:
-        return None
-    return around(placed(CELL_CORNERS[labels == counts.argmax()], np.full(2, 1 / GRID)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from math import log, pi
 from pathlib import Path
@@ -26,13 +26,14 @@ from ...imaging.views import View
 from ...results import Round
 from ...search.dense import dense_search
 from ...search.protocols import Analysis, Scorer
-from ...subjects.detections import SceneDetections
+from ...subjects.detections import Detections, SceneDetections
 from ...support.memory import in_batches
 from ...support.models import Models
 from .. import Scoring
 from .backbone import STOCK_WEIGHTS, Backbone
 from .detector import Detector, DetectorOutput, detections_in, mirrored_boxes
 from .network import CompositionNet, FeatureMaps, Reduction, score_of
+from .objects import ObjectFinder, Votes, objects_in
 from .small_backbone import SmallBackbone
 
 WEIGHTS = {
@@ -74,32 +75,36 @@ class RankerAnalysis(Analysis):
     def propose(self, space: CropSpace, rounds: Sequence[Round]) -> Edges | None:
         return dense_search(space, rounds, self.brief)
 
-    @torch.inference_mode()
     def score(self, boxes: Edges) -> NDArray[np.float32]:
-        shares: Any = (boxes / frame(self.image_size)).astype(np.float32)
-        return np.concatenate(in_batches(self._score, shares, _BOXES_AT_ONCE) or [np.empty(0, np.float32)])
+        return self.composition(boxes) - self.penalty((boxes / frame(self.image_size)).astype(np.float32))
 
-    def _score(self, shares: Any) -> NDArray[np.float32]:
+    @torch.inference_mode()
+    def composition(self, boxes: Edges) -> NDArray[np.float32]:
+        shares: Any = (boxes / frame(self.image_size)).astype(np.float32)
+        return np.concatenate(in_batches(self._composition, shares, _BOXES_AT_ONCE) or [np.empty(0, np.float32)])
+
+    def _composition(self, shares: Any) -> NDArray[np.float32]:
         given = torch.from_numpy(shares).to(self.cells.device)
         boxes = torch.stack([mirrored_boxes(given) if mirrored else given for mirrored in self.mirrored])
-        composition = score_of(self.net(self.maps, boxes)).mean(dim=0)
-        return composition.cpu().numpy() - self.penalty(shares)
+        return score_of(self.net(self.maps, boxes)).mean(dim=0).cpu().numpy()
 
 
 class Ranker(nn.Module, Scorer):
     detects = True
 
-    def __init__(self, backbone: Backbone | SmallBackbone, layers: TrainedLayers, thorough: bool) -> None:
+    def __init__(
+        self, backbone: Backbone | SmallBackbone, layers: TrainedLayers, objects: ObjectFinder, thorough: bool
+    ) -> None:
         """A `thorough` ranker looks at both the image and its mirror image, and searches for longer."""
         super().__init__()
-        self.backbone, self.layers, self.thorough = backbone, layers, thorough
+        self.backbone, self.layers, self.objects, self.thorough = backbone, layers, objects, thorough
 
     @classmethod
     def load(cls, name: str, device: torch.device, folders: Iterable[str] = (), weights: Path | None = None) -> Ranker:
         layers = TrainedLayers(name)
         layers.load_state_dict(load_file(weights or WEIGHTS[name]))
         backbone, layers.backbone = layers.backbone or _stock_backbone(folders), None
-        ranker = cls(backbone, layers, name == "best").eval().requires_grad_(False)
+        ranker = cls(backbone, layers, ObjectFinder.load(name), name == "best").eval().requires_grad_(False)
         return ranker.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     @property
@@ -125,10 +130,13 @@ class Ranker(nn.Module, Scorer):
         aspects = cells.new_tensor([log(view.size[0] / view.size[1]) for view in views])
         maps = net.feature_maps(cells, aspects.repeat_interleave(passes))
         outputs = DetectorOutput(*(each.cpu() for each in self.layers.detector(cells)))
+        votes, calibration = Votes(*(each.cpu() for each in self.objects(cells))), self.objects.calibration.cpu()
         analyses = []
         for at, (view, mirrored) in enumerate(zip(views, ways, strict=True)):
             rows, own_cells = slice(at * passes, (at + 1) * passes), cells[at * passes]
-            detections = detections_in(DetectorOutput(*(each[rows] for each in outputs)), own_cells, mirrored)
+            detections = detections_in(DetectorOutput(*(each[rows] for each in outputs)), mirrored)
+            objects = objects_in(Votes(*(each[rows] for each in votes)), mirrored, calibration)
+            detections = replace(detections, objects=Detections(*objects[:2]), labels=objects.labels)
             own_maps = FeatureMaps(*(each[rows] for each in maps))
             analyses.append(
                 RankerAnalysis(net, own_maps, mirrored, own_cells, view.size, not self.thorough, detections)
