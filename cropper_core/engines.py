@@ -152,5 +152,5 @@ def method_engine(method: Method, scoring: Scoring) -> Engine:
     scorer = scoring.load(method.models)
     if not method.library.own_rows:
         return Engine(scorer, method=method)
-    studying = scorer if scorer.detects else load_ranker(method.models)
+    studying = scorer if scorer.detects and scorer.is_quick else load_ranker(method.models)
     return Engine(scorer, taste_of(method.library, studying), method)

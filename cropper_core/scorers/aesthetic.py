@@ -27,6 +27,7 @@ HEAD_WEIGHTS = GitHubFile(
 
 class Aesthetic(Scorer):
     view_side = WHOLE
+    is_quick = False
     compares_images = True
 
     def __init__(self, head_file: bytes, encoder: Encoder) -> None:

@@ -30,6 +30,7 @@ class Blend(Scorer):
 
     view_side = WHOLE
     detects = True
+    is_quick = False
 
     def analyse(self, views: Sequence[View]) -> list[BlendAnalysis]:
         by_scorer = [scorer.analyse(views) for scorer in self.scorers]

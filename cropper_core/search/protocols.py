@@ -62,6 +62,8 @@ class Scorer(ABC):
     """How far a picture may be reduced for it."""
     detects: bool = False
     """Whether it finds heads, figures and text. Only then can a library steer it by itself."""
+    is_quick: bool = True
+    """Whether it can score the thousands of boxes of a dense search."""
     compares_images: bool = False
     """Whether its scores of two images can be compared."""
 
