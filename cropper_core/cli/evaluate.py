@@ -86,7 +86,10 @@ def _require_colour_options(names: list[str], options: Namespace) -> None:
     if set(names) != {COLOUR}:
         raise InputError("colour is measured alone. Run it apart from the other sets.")
     for_crops = ("preset", *Scoring.options(), "ablations", "sheets", "engine")
-    if given := [name for name in for_crops if getattr(options, name) not in (None, False, EngineOptions.engine)]:
+    values = {name: getattr(options, name) for name in for_crops}
+    # A weight of 0 is given, though it equals False.
+    given = [name for name, value in values.items() if value is not False and value not in (None, EngineOptions.engine)]
+    if given:
         listed = ", ".join(map(flag_of, given))
         raise InputError(f"Only crops use {listed}. Leave that out to measure colour.")
 

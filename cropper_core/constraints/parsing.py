@@ -7,13 +7,15 @@ import unicodedata
 from collections.abc import Sequence
 from fractions import Fraction
 from numbers import Integral, Real
-from typing import Any, TypeAlias, TypeGuard
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 from ..errors import InputError
-from ..geometry import Size
+
+if TYPE_CHECKING:
+    from ..geometry import Size
 
 RatioLike: TypeAlias = str | float | tuple[float, float]
-SizeLike: TypeAlias = str | Size
+SizeLike: TypeAlias = str | tuple[int, int]
 
 FREE = "free"
 MAX_RATIO = 100

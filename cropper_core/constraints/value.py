@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict
 
 from ..errors import ConstraintError
-from ..geometry import Size, same_shape
 from ..support.options import Options, option
 from .parsing import RatioLike, SizeLike, describe_ratio, parse_format, parse_least_size, parse_size
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+    from ..geometry import Size
     from ..imaging.masks import MaskLike
 
 _FINE = 10**7
@@ -56,6 +56,9 @@ class Constraints(Options):
         super().__post_init__()
         if self.size is None:
             return
+        # Imported here, so that the command's help doesn't wait for numpy.
+        from ..geometry import same_shape
+
         width, height = self.size
         # People call 1344x768 16:9, and mean the size.
         if self.ratio and not same_shape(self.size, (round(_FINE * self.ratio), _FINE)):
@@ -69,16 +72,16 @@ class Constraints(Options):
     @classmethod
     def parse(
         cls,
-        shape: RatioLike | SizeLike | None = None,
+        ratio: RatioLike | SizeLike | None = None,
         mask: MaskLike | None = None,
         **options: Unpack[ConstraintKeywords],
     ) -> Constraints:
-        """`shape` is a format: a ratio, a size, or None for free-form."""
-        ratio, size = parse_format(shape)
+        """`ratio` may be any format: a ratio, a size, or None for free-form."""
+        number, size = parse_format(ratio)
         given = options.get("size")
         if size and given is not None and parse_size(given) != size:
-            raise ConstraintError(f"The sizes {shape!r} and {given!r} conflict. Give only one.")
-        return cls.of({**options, "ratio": ratio, "size": size or given, "mask": mask})
+            raise ConstraintError(f"The sizes {ratio!r} and {given!r} conflict. Give only one.")
+        return cls.of({**options, "ratio": number, "size": size or given, "mask": mask})
 
     def describe(self) -> list[str]:
         """The limits on a crop's shape, in the words that errors use."""

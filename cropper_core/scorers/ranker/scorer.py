@@ -108,6 +108,9 @@ class Ranker(nn.Module, Scorer):
 
     @property
     def batch_size(self) -> int:
+        # On a CPU a batch saves `best` little, and its rounding would make scores depend on the other pictures.
+        if self.thorough and self._device.type == "cpu":
+            return 1
         return _IMAGES_AT_ONCE.get(self._device.type, 16)
 
     def analyse(self, views: Sequence[View]) -> list[RankerAnalysis]:
