@@ -3,7 +3,7 @@ import os
 import pytest
 from benchmark_layouts import write_layouts
 from hypothesis import settings
-from pictures import BENCHMARKS, SAMPLES
+from pictures import BENCHMARKS, ROOT, SAMPLES
 from PIL import Image
 from vlm_server import scripted_server, set_up_endpoints
 
@@ -19,6 +19,14 @@ for name in list(os.environ):
     if name.startswith(("OPENAI_", "GEMINI_", "GOOGLE_")):
         del os.environ[name]
 os.environ.setdefault("CROPPER_MODELS", str(BENCHMARKS / "laion"))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """First, so that `-m` sees the marker."""
+    for item in items:
+        if item.path.is_relative_to(ROOT / "tests" / "comfyui"):
+            item.add_marker(pytest.mark.comfyui)
 
 
 @pytest.fixture(autouse=True)

@@ -16,6 +16,8 @@ from PIL.TiffImagePlugin import IFDRational
 
 from cropper_core import Box, InputError, apply_crop, crop, enhance, save_crop
 
+pytestmark = pytest.mark.slow
+
 UNDOING = [None, None, *(Image.Transpose[name] for name in ("FLIP_LEFT_RIGHT", "ROTATE_180", "FLIP_TOP_BOTTOM"))]
 UNDOING += [Image.Transpose[name] for name in ("TRANSPOSE", "ROTATE_90", "TRANSVERSE", "ROTATE_270")]
 

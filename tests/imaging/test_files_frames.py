@@ -9,6 +9,8 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageSequence, TiffImagePlugin
 
 from cropper_core import Box, Crop, InputError, bucket_folder, crop, save_crop
 
+pytestmark = pytest.mark.slow
+
 BOX = Box(20, 10, 360, 360)
 CUT = Crop(BOX, 0.0, (400, 400))
 RESIZED = Crop(BOX, 0.0, (400, 400), (300, 300))

@@ -57,6 +57,7 @@ def test_a_bucket_is_in_budget_and_never_an_enlargement_unless_asked(width, heig
         assert crop.box.area > 0.85 * width * height
 
 
+@pytest.mark.slow
 def test_names_folders_and_captions_carry_over(source, tmp_path):
     before, out = contents(source), tmp_path / "out"
     result = bucket_folder(source, out, **SMALL)
@@ -75,6 +76,7 @@ def test_names_folders_and_captions_carry_over(source, tmp_path):
     assert "Été &amp; 1.WEBP" in made["contact_sheet.html"].decode()
 
 
+@pytest.mark.slow
 def test_bad_files_are_listed_and_their_names_stay_text(command, source):
     (source / "<img src=x onerror=alert(1)>.png").write_text("not a picture")
     Image.new("RGB", (9, 9)).save(source / "dot.png")
@@ -88,6 +90,7 @@ def test_bad_files_are_listed_and_their_names_stay_text(command, source):
     )
 
 
+@pytest.mark.slow
 def test_a_rerun_follows_the_source_and_keeps_edits(source, tmp_path, rider):
     out, caption = tmp_path / "out", "10_trip/Été & 1.WEBP.caption"
     bucket_folder(source, out, **SMALL)
@@ -103,10 +106,12 @@ def test_a_rerun_follows_the_source_and_keeps_edits(source, tmp_path, rider):
     assert (made["a.txt"], made[caption]) == (b"mended", b"edited in the set")
 
 
+@pytest.mark.slow
 def test_an_earlier_set_within_the_source_is_no_source(source):
     assert [len(bucket_folder(source, source / name, **SMALL).records) for name in ("one", "two")] == [4, 4]
 
 
+@pytest.mark.slow
 def test_it_never_writes_among_other_files(source, tmp_path):
     for out, message in (
         (source, "can't be, or hold"),
@@ -120,6 +125,7 @@ def test_it_never_writes_among_other_files(source, tmp_path):
         bucket_folder(source, tmp_path / "out", "sd15", engine="fast")
 
 
+@pytest.mark.slow
 def test_after_a_kill_a_rerun_gives_the_same_set(tmp_path, street):
     source, manifest = many(tmp_path / "in", street, 50), tmp_path / "killed" / "manifest.jsonl"
     arguments = [sys.executable, "-m", "cropper_core", "buckets", source, "--out", manifest.parent, *SMALL_OPTIONS]
@@ -135,6 +141,7 @@ def test_after_a_kill_a_rerun_gives_the_same_set(tmp_path, street):
     assert finished == contents(tmp_path / "whole")
 
 
+@pytest.mark.slow
 def test_ray_gives_the_same_set(tmp_path, street):
     source = many(tmp_path / "in", street, 20)
     (source / "bad.jpg").touch()

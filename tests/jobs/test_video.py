@@ -44,6 +44,7 @@ def write_video(path, frames, rotation=0, times=None, mirrored=False, sound_code
         file.mux([*video.encode(), *sound.encode(tone), *sound.encode()])
 
 
+@pytest.mark.slow
 def test_the_camera_follows_a_head_smoothly(street):
     places = np.concatenate([np.full(15, -100), np.linspace(-100, 330, 60), np.full(15, 330)]).astype(int)
     boxes = reframe(panned(street, places, SIZE))
@@ -53,6 +54,7 @@ def test_the_camera_follows_a_head_smoothly(street):
     assert steps.min() >= 0 and np.abs(np.diff(steps)).max() <= 3 and not steps[:8].any()
 
 
+@pytest.mark.slow
 def test_noise_a_flash_and_a_fade_move_nothing(street):
     frames = noisy(panned(street, [200] * 40, SIZE))
     frames[20] = np.full_like(frames[0], 255)
@@ -60,12 +62,14 @@ def test_noise_a_flash_and_a_fade_move_nothing(street):
     assert len(set(reframe(frames, engine="fast"))) == 1
 
 
+@pytest.mark.slow
 def test_it_jumps_at_a_cut_and_rests_on_both_sides(street):
     boxes = reframe(noisy(panned(street, [-100] * 17 + [320] * 15, SIZE)), engine="fast")
     assert np.flatnonzero(np.diff(lefts(boxes))).tolist() == [16]
     assert holds(boxes[16], STREET_HEAD._replace(x=77)) and holds(boxes[17], STREET_HEAD._replace(x=497))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("missing", [None, np.zeros(SIZE[::-1])])
 def test_missing_masks_are_bridged_and_a_stray_one_is_passed_over(rider, missing):
     subjects = [Box(20 + 9 * at, 100, 60, 90) for at in range(60)]
@@ -75,6 +79,7 @@ def test_missing_masks_are_bridged_and_a_stray_one_is_passed_over(rider, missing
     assert len(boxes) == 60 and all(map(holds, boxes[1:], subjects[1:]))
 
 
+@pytest.mark.slow
 def test_one_box_holds_a_subject_that_wanders_within_it(rider):
     subjects = [Box(400 + 5 * at, 100, 60, 90) for at in range(20)]
     clip = torch.from_numpy(np.array(panned(rider, [100] * 20, SIZE))) / 255
@@ -82,6 +87,7 @@ def test_one_box_holds_a_subject_that_wanders_within_it(rider):
     assert box[2:] == (240, 240) and all(holds(box, subject) for subject in subjects)
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(st.lists(st.floats(-0.02, 0.02), min_size=1, max_size=6), st.integers(1, 30))
 def test_a_path_stays_in_range_of_a_gently_moving_subject(speeds, frames):
@@ -113,6 +119,7 @@ def test_bad_clips_are_refused_by_name(frames, options, message):
         reframe(frames, engine="fast", **options)
 
 
+@pytest.mark.slow
 def test_a_phone_video_comes_out_upright_with_its_colours_sound_and_timing(command, street, tmp_path):
     frames, times = panned(street, range(0, 120, 10), SIZE), [0, 4, 8, 20, 24, 28, 30, 34, 50, 54, 58, 62]
     write_video(tmp_path / "a.MOV", [np.rot90(frame, -1) for frame in frames], 90, times)
@@ -129,6 +136,7 @@ def test_a_phone_video_comes_out_upright_with_its_colours_sound_and_timing(comma
         assert np.abs(errors).mean() < 6 and np.abs(errors.mean(axis=(0, 1))).max() < 3
 
 
+@pytest.mark.slow
 def test_an_animation_is_reframed_too(command, street):
     first, *rest = map(Image.fromarray, panned(street, range(0, 50, 10), SIZE))
     first.save("a.webp", save_all=True, append_images=rest, duration=70)
@@ -137,11 +145,13 @@ def test_an_animation_is_reframed_too(command, street):
     assert [(frame.size, frame.info["duration"]) for frame in frames] == [((90, 160), 70)] * 5
 
 
+@pytest.mark.slow
 def test_zoom_keeps_the_head_of_a_masked_person_at_any_output_size(street):
     boxes = reframe([street] * 3, "1080x1920", STREET_WOMAN, zoom=2)
     assert boxes[0].height == pytest.approx(200, abs=1) and holds(boxes[0], STREET_HEAD)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "codec", "saved"), [("a.avi", "pcm_mulaw", "a_9x16.mkv"), ("a.mkv", "mp3", "a_9x16.mkv")]
 )
@@ -153,6 +163,7 @@ def test_other_containers_keep_their_frames_and_sound(command, street, name, cod
         assert sum(frame.samples / frame.rate for frame in file.decode(audio=0)) == pytest.approx(0.5, abs=0.1)
 
 
+@pytest.mark.slow
 def test_a_mirrored_video_is_shown_mirrored_and_a_truncated_one_is_refused(street, tmp_path):
     frames = noisy(panned(street, range(40), (160, 90)), 30)
     write_video(tmp_path / "a.mp4", frames, mirrored=True)

@@ -11,6 +11,8 @@ import pytest
 from cropper_core import Box, InputError
 from cropper_core.jobs.video.files import read_frames, save_reframed
 
+pytestmark = pytest.mark.slow
+
 BOX = Box(16, 0, 32, 48)
 RAMPS = np.dstack(np.broadcast_arrays(np.linspace(0.1, 0.9, 64), np.linspace(0.8, 0.2, 48)[:, None], 0.3))
 FADING = np.dstack([RAMPS, np.broadcast_to(np.linspace(0, 1, 48)[:, None], (48, 64))])

@@ -47,6 +47,7 @@ def found(folder, image, count=3, retrieval="similar", seed=0, unseen=False, **t
     return retrieve(open_library(folder), embedding, query, count, retrieval, seed, unseen)
 
 
+@pytest.mark.slow
 def test_examples_come_by_cosine_and_crops_by_the_tasks_rule(folder, rider):
     free = found(folder, rider)
     assert free[0].source == "rider" and free[0].similarity > 0.99 > free[1].similarity > free[2].similarity
@@ -58,16 +59,19 @@ def test_examples_come_by_cosine_and_crops_by_the_tasks_rule(folder, rider):
     assert {example.source for example in found(folder, rider, unseen=True)} == {"hiker", "street"}
 
 
+@pytest.mark.slow
 def test_random_retrieval_follows_the_seed(rider):
     first, again, other = ([x.source for x in found(None, rider, 10, "random", seed)] for seed in (1, 1, 2))
     assert first == again != other and len(set(first)) == 10
 
 
+@pytest.mark.slow
 def test_a_library_works_wherever_it_is_copied(folder, tmp_path, street):
     copy = shutil.move(folder, tmp_path / "shared with é")
     assert crop(street, vlm="none", library=copy, rounds=0, candidates=1)[0].box == Box(36, 0, 364, 360)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("writes", range(1, 12))
 def test_a_kill_at_any_write_leaves_a_library_that_a_rerun_finishes(tmp_path, monkeypatch, rider, writes):
     monkeypatch.setattr(writing, "PART_SIZE", 1)
@@ -88,12 +92,14 @@ def test_a_kill_at_any_write_leaves_a_library_that_a_rerun_finishes(tmp_path, mo
     assert (outcome.present, outcome.added) == (before, 3 - before) and len(found(tmp_path, rider, mask=LEFT)) == 3
 
 
+@pytest.mark.slow
 def test_two_writers_lose_nothing_and_repeat_nothing(tmp_path, rider):
     with ThreadPoolExecutor() as threads:
         list(threads.map(lambda part: add_examples(tmp_path, part, Models.on()), [ENTRIES[:2], ENTRIES[1:]]))
     assert sorted(example.source for example in found(tmp_path, rider, 9)) == ["hiker", "rider", "street"]
 
 
+@pytest.mark.slow
 def test_the_command_builds_from_all_five_layouts(data, capsys):
     target = str(data / "mine")
     for name in ("gaicd", "fcdb", "flms", "sacd", "gnmc", "gaicd"):
@@ -107,6 +113,7 @@ def test_the_command_builds_from_all_five_layouts(data, capsys):
     assert main(["library", "info", target]) == 0 and "5 examples, embedded by ViT-B-32" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_a_library_is_not_mixed_with_other_files_or_encoders(folder, tmp_path):
     with pytest.raises(LibraryError, match="holds other files"):
         add_examples(tmp_path, ENTRIES, Models.on())
@@ -114,6 +121,7 @@ def test_a_library_is_not_mixed_with_other_files_or_encoders(folder, tmp_path):
         add_examples(folder, ENTRIES, Models.on(), "RN50/openai")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("pattern", "change", "message"),
     [
@@ -134,6 +142,7 @@ def test_a_damaged_library_says_so(folder, rider, pattern, change, message):
         found(folder, rider)
 
 
+@pytest.mark.slow
 def test_a_shared_library_cannot_reach_other_files(folder, tmp_path, rider):
     thumbnail = next(folder.glob("thumbnails/*"))
     thumbnail.symlink_to(thumbnail.rename(tmp_path / "private.jpg"))
@@ -154,6 +163,7 @@ def test_the_starter_covers_every_task_with_credit():
     assert library.embeddings[7] @ fresh > 0.97
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="faiss is used only on Linux")
 def test_faiss_finds_what_the_exact_search_finds(monkeypatch):
     rows = np.random.default_rng(0).normal(1, size=(20_020, 64)).astype(np.float32)
@@ -176,6 +186,7 @@ def test_a_download_is_kept_only_with_the_pinned_hash(home, monkeypatch):
     assert file.read() == b"weights"
 
 
+@pytest.mark.slow
 def test_format_1_opens(tmp_path, street):
     """Written out here, so that it stays format 1 whatever the writer becomes."""
     for name in ("parts", "thumbnails", "masks"):

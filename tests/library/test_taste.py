@@ -33,6 +33,7 @@ def crops_in(folder):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("box", "scale"),
     [((40, 10, 250, 330), 0.5), ((0, 0, 400, 400), 0.3), ((170, 5, 70, 70), 3), ((0, 290, 400, 90), 1)],
@@ -42,6 +43,7 @@ def test_a_resized_recompressed_copy_is_found(street, box, scale):
     assert iou(find_crop(as_pixels(street), as_pixels(copy)) * frame(street.size), np.array(Box(*box).edges)) > 0.97
 
 
+@pytest.mark.slow
 def test_pairs_are_found_by_name_and_strangers_are_refused(street, rider, tmp_path):
     for name, picture in {
         "before/a.png": street,
@@ -133,6 +135,7 @@ def test_a_list_in_an_old_code_page_is_refused_with_the_remedy(tmp_path, name, e
         read_rows(tmp_path / "list")
 
 
+@pytest.mark.slow
 @given(st.lists(st.integers(101, 9999), min_size=4, max_size=4), st.sampled_from(",;\t"), st.text('019,;."[]{}\n-ea'))
 def test_a_row_is_read_right_or_the_list_refused_whatever_follows(tmp_path_factory, box, separator, rest):
     path = tmp_path_factory.getbasetemp() / "list"
@@ -145,6 +148,7 @@ def test_a_row_is_read_right_or_the_list_refused_whatever_follows(tmp_path_facto
         assert tuple(read_rows(path)[0].edges) == Box(*box).edges
 
 
+@pytest.mark.slow
 @given(st.sampled_from([b"image,x,y,w,h\n", b'{"image":"a","box":']), st.binary(max_size=6))
 def test_scraps_are_refused(tmp_path_factory, start, rest):
     (path := tmp_path_factory.getbasetemp() / "list").write_bytes(start + rest)
@@ -152,6 +156,7 @@ def test_scraps_are_refused(tmp_path_factory, start, rest):
         read_rows(path)
 
 
+@pytest.mark.slow
 def test_two_copies_of_one_shape_both_count_and_a_rerun_adds_nothing(street, tmp_path):
     (tmp_path / "after").mkdir()
     street.crop((0, 0, 200, 200)).save(tmp_path / "after/street_a.png")
@@ -161,12 +166,14 @@ def test_two_copies_of_one_shape_both_count_and_a_rerun_adds_nothing(street, tmp
     assert len(crops_in(tmp_path / "mine")) == 2
 
 
+@pytest.mark.slow
 def test_a_short_list_in_another_script_and_in_shares(tmp_path):
     (tmp_path / "list").write_bytes("image,x,y,w,h\r\nщит.jpg,0.100,0.000,0.900,1.000\r\n".encode())
     [row] = read_rows(tmp_path / "list")
     assert (row.image, row.edges.tolist()) == ("щит.jpg", [0.1, 0, 1, 1])
 
 
+@pytest.mark.slow
 def test_copies_of_two_shapes_both_count_in_a_library_under_home(street, tmp_path, monkeypatch):
     monkeypatch.setattr("pathlib.Path.expanduser", lambda path: Path(str(path).replace("~", str(tmp_path))))
     for edges in ((0, 0, 200, 200), (0, 0, 400, 200), (100, 0, 300, 200)):
@@ -175,6 +182,7 @@ def test_copies_of_two_shapes_both_count_in_a_library_under_home(street, tmp_pat
     assert [row[1:] for row in crops_in(tmp_path / "mine")] == [(0, 0, 1, 0.5), (0.25, 0, 0.75, 0.5)]
 
 
+@pytest.mark.slow
 def test_a_corrected_list_replaces_its_earlier_boxes(command, tmp_path):
     for width in (200, 100, 200):
         (tmp_path / "list.csv").write_text(
@@ -194,6 +202,7 @@ def close_ups(street, tmp_path):
     return tmp_path / "mine"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["best", "fast"])
 def test_a_library_steers_the_keyless_engines(close_ups, street, engine):
     [unseen], wanted = panned(street, [330], (760, 400)), CLOSE_UP._replace(x=CLOSE_UP.x + 330)
@@ -203,17 +212,20 @@ def test_a_library_steers_the_keyless_engines(close_ups, street, engine):
     assert wide.height < 220 and holds(wide, STREET_HEAD._replace(x=STREET_HEAD.x + 330))
 
 
+@pytest.mark.slow
 def test_a_ratio_that_was_imposed_is_not_taken_for_taste(street, rider, tmp_path):
     remember(tmp_path / "mine", rider, crop(rider, "9:16")[0].box, "9:16")
     assert crop(street, library=tmp_path / "mine")[0].box.width > 300
 
 
+@pytest.mark.slow
 def test_a_library_steers_what_a_vlm_sees_and_which_proposal_wins(close_ups, server, street):
     server.script = [boxes((0, 0, 1000, 1000), (375, 0, 640, 325))]
     assert box_iou(crop(street, vlm="openai", library=close_ups, rounds=0)[0].box, CLOSE_UP) > 0.9
     assert len(server.calls[0].images) == 4 and crop(street, vlm="openai", rounds=0)[0].box.width == 400
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scorer", ["blend", "laion", "fang"])
 def test_every_scorer_follows_the_library(close_ups, server, street, laion, scorer):
     server.script = [boxes((0, 0, 1000, 1000), (375, 0, 640, 325))]

@@ -22,6 +22,8 @@ from cropper_core.method.prompts import Prompt
 from cropper_core.method.retrieval import Query
 from cropper_core.results import Usage
 
+pytestmark = pytest.mark.slow
+
 WHOLE, NO_HEAD, CORNER = (0, 0, 1000, 1000), (0, 100, 700, 800), (500, 500, 1000, 1000)
 
 

@@ -9,6 +9,8 @@ from cropper_core import Box, crop, crop_formats
 from cropper_core.geometry import overlap
 from cropper_core.library.folder import open_library
 
+pytestmark = pytest.mark.slow
+
 each_engine = pytest.mark.parametrize("engine", ["best", "fast"])
 # Her head and torso.
 WOMAN = Box(150, 14, 100, 200)

@@ -13,6 +13,8 @@ from cropper_core.scorers.ranker.backbone import INPUT_SIZE, STOCK_WEIGHTS, TAPS
 from cropper_core.scorers.ranker.scorer import Ranker, load_ranker
 from cropper_core.support.models import Models
 
+pytestmark = pytest.mark.slow
+
 ACCELERATOR = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else None
 
 

@@ -15,6 +15,8 @@ from cropper_core.scorers.ranker.scorer import Ranker
 from cropper_core.search.options import KEYLESS_ENGINES
 from cropper_core.support.threads import in_flight
 
+pytestmark = pytest.mark.slow
+
 PLANTED = {
     "sum": lambda there: there + torch.ones(4),
     "view": lambda there: torch.cat([there[1:], torch.ones(4)]),

@@ -15,6 +15,8 @@ from pictures import ROOT
 
 from cropper_core import ModelError, crop
 
+pytestmark = pytest.mark.slow
+
 HOSTS = [
     {"torch": "2.3.1", "torchvision": "0.18.1", "numpy": "1.25.0", "pillow": "9.5.0", "scipy": "1.11.1"},
     {"torch": "2.4.0", "torchvision": "0.19.0", "numpy": "1.26.4", "pillow": "10.1.0", "scipy": "1.13.1"},

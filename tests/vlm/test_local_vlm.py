@@ -14,9 +14,11 @@ from cropper_core.imaging.reading import encoded
 from cropper_core.method.notation import BoxForm, Notation
 from cropper_core.support.threads import Abandoned, in_flight
 from cropper_core.vlm import local
-from cropper_core.vlm.decoding import Transcript, Writer
+from cropper_core.vlm.decoding import ConstrainedDecoder, Transcript
 from cropper_core.vlm.local import Local, Weights, load_weights
 from cropper_core.vlm.messages import Request
+
+pytestmark = pytest.mark.slow
 
 CPU = torch.device("cpu")
 
@@ -61,7 +63,7 @@ def test_any_model_writes_valid_replies_that_follow_the_seed(tiny_qwen, street):
 @torch.inference_mode()
 def test_the_writer_lets_the_model_choose_where_a_number_ends(smol):
     transcript = Transcript(smol.model)
-    writer = Writer(transcript, smol.processor.tokenizer, 0, 0)
+    writer = ConstrainedDecoder(transcript, smol.processor.tokenizer, 0, 0)
     text, numbers = "12, 125, 7, " * 4, list(map(str, range(1001)))
     for expected in ("12", "125", "7"):
         assert writer.choose(text, numbers, ", ") == expected
