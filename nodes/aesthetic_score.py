@@ -4,24 +4,36 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from comfy_api.latest import io
 
-from ..cropper_core.cutting import cut_out
 from ..cropper_core.errors import InputError
 from ..cropper_core.geometry import Box
-from ..cropper_core.images import size_of
-from ..cropper_core.loading import SCORERS, Scoring
-from ..cropper_core.pipeline import rescored
+from ..cropper_core.imaging.pixels import size_of
+from ..cropper_core.imaging.views import viewed
+from ..cropper_core.jobs.cutting import cut_out
 from ..cropper_core.results import Crop, Crops
-from . import host, stages, values
-from .sockets import CATEGORY, CropsSocket
-from .sources import Source
+from ..cropper_core.scorers import SCORERS, Scoring
+from ..cropper_core.search.loop import rescored
+from .common import host
+from .common.image_crops import Analysed, ImageCrops, checked_entries
+from .common.images import each_image
+from .common.pairing import Place, joined, only
+from .common.reports import describe_cues
+from .common.sockets import CATEGORY, CropsSocket
+from .common.sources import Source
+from .common.widgets import widget
 
 AUTO = "auto"
+_AUTO_FOR_WHOLES = "laion"
+
+
+class Ranked(NamedTuple):
+    batch_index: int
+    entry: ImageCrops
 
 
 class AestheticScore(io.ComfyNode):
@@ -42,16 +54,7 @@ class AestheticScore(io.ComfyNode):
                 io.Int.Input(
                     "top", default=0, min=0, max=4096, optional=True, tooltip="Keeps only the best so many. 0: all."
                 ),
-                io.Float.Input(
-                    "laion_weight",
-                    default=Scoring.laion_weight,
-                    min=0.0,
-                    max=1.0,
-                    step=0.05,
-                    optional=True,
-                    advanced=True,
-                    tooltip="LAION's share of a blend.",
-                ),
+                widget(Scoring, "laion_weight", advanced=True),
                 CropsSocket.Input("crops", optional=True, tooltip="From VLM Propose, Refine Loop or Auto Crop."),
             ],
             outputs=[
@@ -71,48 +74,64 @@ class AestheticScore(io.ComfyNode):
         scorer: Sequence[str],
         top: Sequence[int] = (0,),
         laion_weight: Sequence[float] = (Scoring.laion_weight,),
-        crops: Sequence[tuple[values.ImageCrops, ...]] | None = None,
+        crops: Sequence[tuple[ImageCrops, ...]] | None = None,
     ) -> io.NodeOutput:
-        images, name, count = values.each_image(image), values.only("scorer", scorer), values.only("top", top) or None
-        if name == AUTO:
-            name = "ranker" if crops else "laion"
-        scoring = Scoring(name, values.only("laion_weight", laion_weight))
-        ranked = _crops(images, stages.joined(crops), scoring, count) if crops else _wholes(images, scoring, count)
-        every = [(index, crop) for index, entry in ranked for crop in entry.crops]
-        host.report(f"Best: {max(crop.score for _, crop in every):.2f} by {name}", "", cls.hidden.unique_id)
-        return io.NodeOutput(
-            [cut_out(images[index], crop)[None] for index, crop in every],
-            [crop.score for _, crop in every],
-            [index for index, _ in every],
-            tuple(entry for _, entry in ranked),
-            [values.describe_cues(crop) for _, crop in every],
-        )
+        images = each_image(image)
+        scoring = _scoring(only("scorer", scorer), only("laion_weight", laion_weight), for_crops=bool(crops))
+        count = only("top", top) or None
+        ranked = _rank_crops(images, joined(crops), scoring, count) if crops else _rank_wholes(images, scoring, count)
+        best = max(crop.score for each in ranked for crop in each.entry.crops)
+        host.report(f"Best: {best:.2f} by {scoring.scorer}", "", cls.hidden.unique_id)
+        return _outputs(ranked, images)
 
 
-def _wholes(images: list[torch.Tensor], scoring: Scoring, count: int | None) -> list[tuple[int, values.ImageCrops]]:
-    if scoring.scorer != "laion" and len(images) > 1:
+def _scoring(name: str, laion_weight: float, for_crops: bool) -> Scoring:
+    if name == AUTO:
+        name = Scoring.scorer if for_crops else _AUTO_FOR_WHOLES
+    return Scoring(name, laion_weight)
+
+
+def _rank_wholes(images: list[torch.Tensor], scoring: Scoring, count: int | None) -> list[Ranked]:
+    # On another thread, so that a download can be cancelled.
+    [scorer] = host.run_each(scoring.load, [host.models()])
+    if len(images) > 1 and not scorer.compares_images:
         raise InputError(
             f"The scorer {scoring.scorer} compares only the crops of one image. "
-            "To rank whole images, set scorer to auto or laion. To rank crops, connect crops."
+            f"To rank whole images, set scorer to {AUTO} or {_AUTO_FOR_WHOLES}. To rank crops, connect crops."
         )
-    scores = host.run_in_batches(partial(host.models().rate, scoring=scoring), images)
+    scores = host.run_in_batches(lambda batch: scorer.rate([viewed(pixels) for pixels in batch]), images)
+    best_first = np.argsort(-scores, kind="stable")
     ranked = []
-    for index in np.argsort(-scores, kind="stable")[:count].tolist():
+    for index in best_first[:count].tolist():
         size = size_of(images[index])
-        whole = Crops([Crop(Box(0, 0, *size), float(scores[index]), size)])
-        ranked.append((index, values.ImageCrops(index, whole, batch_size=len(images), source=Source(images[index]))))
+        whole = Crop(Box(0, 0, *size), float(scores[index]), size)
+        entry = ImageCrops(index, Crops([whole]), batch_size=len(images), source=Source(images[index]))
+        ranked.append(Ranked(index, entry))
     return ranked
 
 
-def _crops(
-    images: list[torch.Tensor], found: list[values.ImageCrops], scoring: Scoring, count: int | None
-) -> list[tuple[int, values.ImageCrops]]:
+def _rank_crops(
+    images: list[torch.Tensor], found: list[ImageCrops], scoring: Scoring, count: int | None
+) -> list[Ranked]:
     models = host.models()
 
-    def rank(job: tuple[int, values.ImageCrops]) -> tuple[int, values.ImageCrops]:
-        index, entry = job
-        look = entry.look(images[index], scoring, models)
-        crops = rescored(entry.crops, look, count)
-        return index, replace(entry, crops=crops, scoring=scoring, seen=(images[index], look))
+    def rank(job: Ranked) -> Ranked:
+        pixels = images[job.batch_index]
+        analysis = job.entry.analysis(pixels, scoring, models)
+        crops = rescored(job.entry.crops, analysis, count)
+        entry = replace(job.entry, crops=crops, scoring=scoring, analysed=Analysed(pixels, analysis))
+        return Ranked(job.batch_index, entry)
 
-    return host.run_each(rank, values.checked_entries(found, images))
+    jobs = [Ranked(index, entry) for index, entry in checked_entries(found, images)]
+    return host.run_each(rank, jobs, [Place(job.batch_index, len(images)) for job in jobs])
+
+
+def _outputs(ranked: Sequence[Ranked], images: Sequence[torch.Tensor]) -> io.NodeOutput:
+    every = [(index, crop) for index, entry in ranked for crop in entry.crops]
+    return io.NodeOutput(
+        [cut_out(images[index], crop)[None] for index, crop in every],
+        [crop.score for _, crop in every],
+        [index for index, _ in every],
+        tuple(each.entry for each in ranked),
+        [describe_cues(crop) for _, crop in every],
+    )

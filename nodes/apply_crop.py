@@ -3,16 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from comfy_api.latest import io
 
-from ..cropper_core.cutting import cut_out
 from ..cropper_core.errors import InputError, naming_image
-from ..cropper_core.pipeline import MAX_TOP
+from ..cropper_core.jobs.cutting import cut_out
 from ..cropper_core.results import Crop
-from . import values
-from .sockets import CATEGORY, CropsSocket, pixels_input
+from ..cropper_core.search.options import MAX_TOP
+from .common.image_crops import ImageCrops, crops_at, entries_for, resized_to
+from .common.images import each_image
+from .common.masks import cut_mask, given_masks
+from .common.pairing import paired_as
+from .common.sockets import CATEGORY, CropsSocket, pixels_input
+
+
+class Target(NamedTuple):
+    image: torch.Tensor | None
+    mask: torch.Tensor | None
+
+
+class Job(NamedTuple):
+    crops: tuple[ImageCrops, ...]
+    width: int
+    height: int
+    rank: int
+
+
+class Cut(NamedTuple):
+    image: torch.Tensor
+    mask: torch.Tensor
 
 
 class ApplyCrop(io.ComfyNode):
@@ -49,7 +70,7 @@ class ApplyCrop(io.ComfyNode):
     @classmethod
     def execute(
         cls,
-        crops: Sequence[tuple[values.ImageCrops, ...]],
+        crops: Sequence[tuple[ImageCrops, ...]],
         image: Sequence[torch.Tensor] | None = None,
         mask: Sequence[torch.Tensor] | None = None,
         width: Sequence[int] = (0,),
@@ -58,32 +79,36 @@ class ApplyCrop(io.ComfyNode):
     ) -> io.NodeOutput:
         if image is None and mask is None:
             raise InputError("Connect an image or a mask to Apply Crop.")
-        targets = values.paired(image=values.each_image(image) or [None], mask=values.given_masks(mask))
-        cuts = []
-        for found, to_width, to_height, place in values.paired(crops=crops, width=width, height=height, rank=rank):
-            for index, entry in values.entries_for(found, len(targets)):
-                with naming_image(index, len(targets)):
-                    _require_whole(entry, *targets[index])
-                    resized = [values.resized_to(crop, to_width, to_height) for crop in values.crops_at(entry, place)]
-                    cuts += [_cut(entry, crop, *targets[index]) for crop in resized]
-        return io.NodeOutput([cut for cut, _ in cuts], [cut for _, cut in cuts])
+        targets = paired_as(Target, image=each_image(image) or [None], mask=given_masks(mask))
+        jobs = paired_as(Job, crops=crops, width=width, height=height, rank=rank)
+        cuts = [cut for job in jobs for cut in _cuts(job, targets)]
+        return io.NodeOutput([cut.image for cut in cuts], [cut.mask for cut in cuts])
 
 
-def _require_whole(entry: values.ImageCrops, pixels: torch.Tensor | None, mask: torch.Tensor | None) -> None:
+def _cuts(job: Job, targets: Sequence[Target]) -> list[Cut]:
+    cuts = []
+    for index, entry in entries_for(job.crops, len(targets)):
+        pixels, mask = targets[index]
+        with naming_image(index, len(targets)):
+            _require_whole(entry, pixels, mask)
+            resized = [resized_to(crop, job.width, job.height) for crop in crops_at(entry, job.rank)]
+            cuts += [_cut(entry, crop, pixels, mask) for crop in resized]
+    return cuts
+
+
+def _require_whole(entry: ImageCrops, pixels: torch.Tensor | None, mask: torch.Tensor | None) -> None:
     if pixels is not None:
         entry.require_whole(pixels)
     if mask is not None and entry.source:
         entry.source.require_uncropped_mask(mask, entry.crops)
 
 
-def _cut(
-    entry: values.ImageCrops, crop: Crop, pixels: torch.Tensor | None, mask: torch.Tensor | None
-) -> tuple[torch.Tensor, torch.Tensor]:
+def _cut(entry: ImageCrops, crop: Crop, pixels: torch.Tensor | None, mask: torch.Tensor | None) -> Cut:
     if pixels is not None:
         cut = cut_out(pixels, crop)[None]
-        return cut, values.cut_mask(mask, crop, cut)
-    cut = values.cut_mask(mask, crop, None)
+        return Cut(cut, cut_mask(mask, crop, cut))
+    cut = cut_mask(mask, crop, None)
     if entry.source:
         cut = cut.to(entry.source.pixels.device)
     # An empty list would crash the next node, so a mask alone also comes out as a grey image.
-    return cut[..., None].expand(-1, -1, -1, 3), cut
+    return Cut(cut[..., None].expand(-1, -1, -1, 3), cut)

@@ -6,15 +6,16 @@ from typing import Any
 
 from comfy_api.latest import io
 
-from ..cropper_core.method.notation import NOTATIONS
-from ..cropper_core.method.prompts import MAX_CANDIDATES, Prompt, Wording
-from . import stages
-from .sockets import METHOD_CATEGORY, ExamplesSocket, PromptSocket, instruction_input
+from ..cropper_core.method.options import NOTATIONS, MethodOptions
+from ..cropper_core.method.prompts import Prompt
+from .common.sockets import METHOD_CATEGORY, ExamplesSocket, PromptSocket, instruction_input
+from .common.stages import Prompted, Task
+from .common.widgets import widget
 
 
 def _text_input(name: str, place: str) -> io.Input:
     tooltip = f"The text {place}. $goal, $notation and $count are filled in. Empty restores the default."
-    return io.String.Input(name, default=getattr(Wording, name), multiline=True, optional=True, tooltip=tooltip)
+    return io.String.Input(name, default=getattr(MethodOptions, name), multiline=True, optional=True, tooltip=tooltip)
 
 
 class BuildPrompt(io.ComfyNode):
@@ -29,14 +30,7 @@ class BuildPrompt(io.ComfyNode):
             inputs=[
                 ExamplesSocket.Input("examples", tooltip="From Retrieve ICL."),
                 instruction_input(),
-                io.Int.Input(
-                    "candidates",
-                    default=Wording.candidates,
-                    min=1,
-                    max=MAX_CANDIDATES,
-                    optional=True,
-                    tooltip="Crops to ask for in each round, and to show again with their scores.",
-                ),
+                widget(MethodOptions, "candidates"),
                 io.Combo.Input(
                     "notation",
                     list(NOTATIONS),
@@ -56,7 +50,7 @@ class BuildPrompt(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, examples: tuple[stages.Task, ...], **settings: Any) -> io.NodeOutput:
-        wording = Wording(**settings)
-        prompts = [stages.Prompted(task.batch_index, Prompt(task.query, task.examples, wording)) for task in examples]
+    def execute(cls, examples: tuple[Task, ...], **settings: Any) -> io.NodeOutput:
+        options = MethodOptions(**settings)
+        prompts = [Prompted(task.place, Prompt(task.query, task.examples, options)) for task in examples]
         return io.NodeOutput(tuple(prompts), [entry.prompt.text() for entry in prompts])

@@ -3,14 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from comfy_api.latest import io
 
-from ..cropper_core.constraints import DEFAULT_MARGIN, Constraints
-from ..cropper_core.errors import naming_image
-from . import values
-from .sockets import CATEGORY, ConstraintsSocket, pixels_input, ratio_inputs
+from ..cropper_core.constraints.value import Constraints
+from .common import host
+from .common.limits import chosen_formats, output_size
+from .common.masks import real_masks, subject_of, without_noise
+from .common.pairing import paired, paired_as, places_in
+from .common.sockets import CATEGORY, ConstraintsSocket, pixels_input, ratio_inputs
+from .common.widgets import has_widget, help_of, option_value, widget
+
+# Each of these has its own place among the inputs or, like tightness, on Auto Crop.
+_PLACED = ("ratio", "size", "mask", "avoid", "margin", "min_size", "multiple_of", "tightness")
+
+
+def _further_options() -> list[str]:
+    """In the order of their fields. ComfyUI saves widget values by position, so a new field must go last."""
+    return [name for name, option in Constraints.options().items() if name not in _PLACED and has_widget(option)]
 
 
 class CropConstraints(io.ComfyNode):
@@ -27,28 +39,13 @@ class CropConstraints(io.ComfyNode):
                 *ratio_inputs(),
                 pixels_input("width", "Exact output width, which with height also sets the ratio. 0: no resizing."),
                 pixels_input("height", "Exact output height. 0: no resizing."),
-                io.Float.Input(
-                    "margin",
-                    default=DEFAULT_MARGIN,
-                    min=0.0,
-                    max=10.0,
-                    step=0.01,
-                    optional=True,
-                    tooltip="Room around the subject, as a share of its longer side. It shrinks if it doesn't fit.",
-                ),
+                widget(Constraints, "margin", step=0.01),
                 pixels_input("min_width", "The least width of the crop, in pixels of the source.", advanced=True),
                 pixels_input("min_height", "The least height of the crop, in pixels of the source.", advanced=True),
-                io.Int.Input(
-                    "multiple_of",
-                    default=1,
-                    min=1,
-                    max=4096,
-                    optional=True,
-                    advanced=True,
-                    tooltip="Makes both sides multiples of this, such as 8 or 64 for a VAE. It wins over the ratio.",
-                ),
+                widget(Constraints, "multiple_of", advanced=True),
                 io.Mask.Input("keep_mask", optional=True, tooltip="The subject, in place of Auto Crop's mask."),
-                io.Mask.Input("avoid_mask", optional=True, tooltip="What must stay out, such as a watermark."),
+                io.Mask.Input("avoid_mask", optional=True, tooltip=help_of(Constraints, "avoid")),
+                *(widget(Constraints, name) for name in _further_options()),
             ],
             outputs=[
                 ConstraintsSocket.Output("constraints", is_output_list=True, tooltip="For Auto Crop or Retrieve ICL.")
@@ -62,25 +59,24 @@ class CropConstraints(io.ComfyNode):
         custom_ratio: Sequence[str] = ("",),
         width: Sequence[int] = (0,),
         height: Sequence[int] = (0,),
-        margin: Sequence[float] = (DEFAULT_MARGIN,),
         min_width: Sequence[int] = (0,),
         min_height: Sequence[int] = (0,),
-        multiple_of: Sequence[int] = (1,),
         keep_mask: Sequence[torch.Tensor] | None = None,
         avoid_mask: Sequence[torch.Tensor] | None = None,
+        **options: Sequence[Any],
     ) -> io.NodeOutput:
-        settings: dict[str, Sequence[object]] = {
-            "ratio": values.chosen_formats(ratio, custom_ratio),
-            "size": [values.output_size(*pair) for pair in values.paired(width=width, height=height)],
-            "mask": [values.subject_of(mask) for mask in values.real_masks(keep_mask)],
-            "avoid": [None if mask is None else values.without_noise(mask) for mask in values.real_masks(avoid_mask)],
-            "margin": margin,
-            "min_size": values.paired(min_width=min_width, min_height=min_height),
-            "multiple_of": multiple_of,
-        }
-        rows = values.paired(**settings)
-        limits = []
-        for index, row in enumerate(rows):
-            with naming_image(index, len(rows)):
-                limits.append(Constraints.parse(**dict(zip(settings, row, strict=True))))
-        return io.NodeOutput(limits)
+        rows: list[dict[str, Any]] = paired_as(
+            dict,
+            ratio=chosen_formats(ratio, custom_ratio),
+            size=paired_as(output_size, width=width, height=height),
+            mask=[subject_of(mask) for mask in real_masks(keep_mask)],
+            avoid=[None if mask is None else without_noise(mask) for mask in real_masks(avoid_mask)],
+            min_size=paired(min_width=min_width, min_height=min_height),
+            **{name: [option_value(Constraints, name, each) for each in shown] for name, shown in options.items()},
+        )
+        return io.NodeOutput(host.run_each(_parsed, rows, places_in(rows), quick=True))
+
+
+def _parsed(row: dict[str, Any]) -> Constraints:
+    options = {name: value for name, value in row.items() if name != "ratio"}
+    return Constraints.parse(row["ratio"], **options)

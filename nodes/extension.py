@@ -10,9 +10,9 @@ from .apply_crop import ApplyCrop
 from .auto_crop import AutoCrop
 from .build_prompt import BuildPrompt
 from .color_enhance import ColorEnhance
+from .common.host import offer_samples, register_model_folders
 from .constraints import CropConstraints
 from .format_set import FormatSet
-from .host import offer_samples, register_model_folders
 from .loaders import LoadLibrary, LoadVLM
 from .pick_crop import PickCrop
 from .refinement import RefineLoop, VLMPropose

@@ -4,23 +4,42 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from comfy_api.latest import io
 
-from ..cropper_core.constraints import require_choice
-from ..cropper_core.engines import keyless_engine
-from ..cropper_core.formats.fitting import Formatted, fit_formats
-from ..cropper_core.formats.lists import DEFAULT_FORMATS, parse_formats
+from ..cropper_core.engines import AnalysedImage, Engine
 from ..cropper_core.geometry import Box
+from ..cropper_core.jobs.formats.fitting import Formatted, fit_formats
+from ..cropper_core.jobs.formats.lists import DEFAULT_FORMATS, Format, parse_formats
 from ..cropper_core.library.folder import Library
-from . import host, values
-from .libraries import filled
-from .prefixes import dated
-from .sockets import CATEGORY, boxes_input, engine_input, library_input, mask_input
+from ..cropper_core.search.options import EngineOptions
+from ..cropper_core.support.options import require_choice
+from .common import host
+from .common.engines import EngineChoice, run_on_analysed
+from .common.images import each_image
+from .common.masks import Subject, blank_masks, each_subject, subject_of
+from .common.pairing import Place, joined, only, paired_as, places_in
+from .common.prefixes import dated
+from .common.sockets import CATEGORY, boxes_input, engine_input, library_input, mask_input
 
 _WHEN_TOO_LARGE = ("cut", "extend")
+_PREFIX = "formats/"
+
+
+class Job(NamedTuple):
+    image: Place
+    mask: Subject
+    prefix: str
+
+
+class Made(NamedTuple):
+    """One job's picture in one format."""
+
+    job: Job
+    formatted: Formatted
+    image: torch.Tensor
 
 
 class FormatSet(io.ComfyNode):
@@ -49,7 +68,7 @@ class FormatSet(io.ComfyNode):
                 ),
                 io.String.Input(
                     "prefix",
-                    default="formats/",
+                    default=_PREFIX,
                     optional=True,
                     tooltip="Put before each name. It takes Save Image's patterns, such as %date:yyyy-MM-dd%.",
                 ),
@@ -81,39 +100,60 @@ class FormatSet(io.ComfyNode):
         image: Sequence[torch.Tensor],
         formats: Sequence[str],
         if_too_large: Sequence[str] = ("cut",),
-        prefix: Sequence[str] = ("formats/",),
-        engine: Sequence[str] = ("best",),
+        prefix: Sequence[str] = (_PREFIX,),
+        engine: Sequence[str] = (EngineOptions.engine,),
         mask: Sequence[torch.Tensor] | None = None,
         subject_boxes: Sequence[Any] | None = None,
         library: Sequence[Library | None] = (None,),
     ) -> io.NodeOutput:
-        wanted, when = parse_formats(formats), values.only("if_too_large", if_too_large)
-        require_choice("if_too_large", when, _WHEN_TOO_LARGE)
-        chosen = keyless_engine(values.only("engine", engine), host.models(), filled(values.only("library", library)))
-        now = datetime.now()
-        starts = [dated(text, now) for text in prefix]
-        jobs = values.paired(image=values.each_image(image), mask=values.subjects(mask, subject_boxes), prefix=starts)
+        wanted = parse_formats(formats)
+        extend = _extends(only("if_too_large", if_too_large))
+        chosen = EngineChoice(only("engine", engine), only("library", library)).load()
+        images = each_image(image)
+        jobs = paired_as(Job, image=places_in(images), mask=each_subject(mask, subject_boxes), prefix=_dated(prefix))
+        made = _make_formats(chosen, jobs, images, wanted, extend)
+        notes = _notes(made, several=len(jobs) > 1)
+        host.report(f"{len(made)} images", notes, cls.hidden.unique_id)
+        return _outputs(made, notes)
 
-        def fit(job: tuple[Any, ...]) -> list[tuple[Formatted, torch.Tensor, str]]:
-            pixels, subject, start = job
-            fitted = fit_formats(chosen, chosen.look(pixels), wanted, values.subject_of(subject), when == "extend")
-            return [(each, each.apply(pixels)[None], start + each.name) for each in fitted]
 
-        results = host.run_each(fit, jobs, quick=True)
-        fitted, images, names = map(list, zip(*(row for rows in results for row in rows), strict=True))
-        notes = "\n".join(
-            f"Image {number}, " * (len(jobs) > 1) + f"{each.name}: {note}"
-            for number, rows in enumerate(results, start=1)
-            for each, _, _ in rows
-            for note in each.crop.notes
-        )
-        host.report(f"{len(images)} images", notes, cls.hidden.unique_id)
-        masks = [_new_canvas(each, made.device) for each, made in zip(fitted, images, strict=True)]
-        titles = [(each.title or Box(0, 0, 0, 0))._asdict() for each in fitted]
-        return io.NodeOutput(images, names, masks, titles, notes)
+def _extends(if_too_large: str) -> bool:
+    require_choice("if_too_large", if_too_large, _WHEN_TOO_LARGE)
+    return if_too_large == "extend"
+
+
+def _dated(prefixes: Sequence[str]) -> list[str]:
+    now = datetime.now()
+    return [dated(prefix, now) for prefix in prefixes]
+
+
+def _make_formats(
+    engine: Engine, jobs: Sequence[Job], images: Sequence[torch.Tensor], formats: Sequence[Format], extend: bool
+) -> list[Made]:
+    def make(job: Job, image: AnalysedImage) -> list[Made]:
+        fitted = fit_formats(image, formats, subject_of(job.mask), extend)
+        return [Made(job, each, each.apply(images[job.image.index])[None]) for each in fitted]
+
+    return joined(run_on_analysed(make, jobs, images, lambda job: engine))
+
+
+def _notes(made: Sequence[Made], several: bool) -> str:
+    lines = []
+    for job, formatted, _ in made:
+        label = f"Image {job.image.index + 1}, " if several else ""
+        lines += [f"{label}{formatted.name}: {note}" for note in formatted.crop.notes]
+    return "\n".join(lines)
+
+
+def _outputs(made: Sequence[Made], notes: str) -> io.NodeOutput:
+    images = [each.image for each in made]
+    names = [each.job.prefix + each.formatted.name for each in made]
+    masks = [_new_canvas(each.formatted, each.image.device) for each in made]
+    titles = [each.formatted.title or Box(0, 0, 0, 0) for each in made]
+    return io.NodeOutput(images, names, masks, [title._asdict() for title in titles], notes)
 
 
 def _new_canvas(formatted: Formatted, device: torch.device) -> torch.Tensor:
     if formatted.extended:
         return torch.from_numpy(formatted.mask)[None].to(device, torch.float32)
-    return values.blank_masks((1, *formatted.format.size[::-1]), device)
+    return blank_masks((1, *formatted.format.size[::-1]), device)

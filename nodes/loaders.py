@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from comfy_api.latest import io
 
-from ..cropper_core.constraints import require_choice
 from ..cropper_core.errors import VLMError
 from ..cropper_core.library.folder import edition_of
+from ..cropper_core.support.options import require_choice
 from ..cropper_core.vlm.client import VLM, workflow_endpoint
 from ..cropper_core.vlm.endpoints import BUILT_IN, endpoints, endpoints_file
-from . import host
-from .libraries import linked_library
-from .sockets import METHOD_CATEGORY, LibrarySocket, VLMSocket, seed_input
+from ..cropper_core.vlm.options import VLMOptions
+from .common import host
+from .common.libraries import linked_library
+from .common.sockets import METHOD_CATEGORY, LibrarySocket, VLMSocket, seed_input
+from .common.widgets import from_widgets, help_of, widget
 
 
 class LoadVLM(io.ComfyNode):
@@ -32,20 +36,9 @@ class LoadVLM(io.ComfyNode):
                 io.Combo.Input(
                     "endpoint", names, tooltip="local runs inside ComfyUI. The help page says how to add more."
                 ),
-                io.String.Input(
-                    "model", default="", optional=True, tooltip="Empty: the endpoint's default. Never a key."
-                ),
-                seed_input("Replies are cached. Change this to ask afresh."),
-                io.Float.Input(
-                    "temperature",
-                    default=-1.0,
-                    min=-1.0,
-                    max=2.0,
-                    step=0.1,
-                    optional=True,
-                    advanced=True,
-                    tooltip="Below 0: the model's own default. Some hosted models refuse any other.",
-                ),
+                io.String.Input("model", default="", optional=True, tooltip=help_of(VLMOptions, "vlm_model")),
+                seed_input(),
+                widget(VLMOptions, "temperature", step=0.1, advanced=True),
             ],
             outputs=[VLMSocket.Output("vlm", tooltip="For Auto Crop or VLM Propose.")],
         )
@@ -60,9 +53,10 @@ class LoadVLM(io.ComfyNode):
         return endpoints_file().stat().st_mtime_ns if endpoints_file().exists() else 0
 
     @classmethod
-    def execute(cls, endpoint: str, model: str = "", seed: int = 0, temperature: float = -1.0) -> io.NodeOutput:
+    def execute(cls, endpoint: str, model: str = "", **settings: Any) -> io.NodeOutput:
         chosen = workflow_endpoint(endpoint, model)
-        return io.NodeOutput(VLM(chosen, host.models().device, None if temperature < 0 else temperature, seed))
+        options = from_widgets(VLMOptions, settings)
+        return io.NodeOutput(VLM(chosen, host.models().device, options.temperature, options.seed))
 
 
 class LoadLibrary(io.ComfyNode):

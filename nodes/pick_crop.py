@@ -8,11 +8,14 @@ from typing import Any
 import torch
 from comfy_api.latest import io
 
-from ..cropper_core.cutting import cut_out
-from ..cropper_core.images import encoded
-from . import host, stages, values
-from .picking import Pickable, read_choices
-from .sockets import CATEGORY, CropsSocket
+from ..cropper_core.imaging.reading import encoded
+from ..cropper_core.jobs.cutting import cut_out
+from .common import host
+from .common.image_crops import ImageCrops, with_images
+from .common.images import each_image
+from .common.pairing import joined, only
+from .common.picking import Pickable, read_choices
+from .common.sockets import CATEGORY, CropsSocket
 
 
 class PickCrop(io.ComfyNode):
@@ -44,17 +47,19 @@ class PickCrop(io.ComfyNode):
     def execute(
         cls,
         image: Sequence[torch.Tensor],
-        crops: Sequence[tuple[values.ImageCrops, ...]],
+        crops: Sequence[tuple[ImageCrops, ...]],
         choices: Sequence[str] = ("",),
     ) -> io.NodeOutput:
-        chosen = read_choices(values.only("choices", choices))
-        pairs = values.with_images(stages.joined(crops), values.each_image(image))
-        picks = (Pickable(pixels, entry, place, chosen) for place, (pixels, entry) in enumerate(pairs, start=1))
-        images, boxes, picked, views = zip(*map(_outputs, picks), strict=True)
-        return io.NodeOutput(list(images), list(boxes), picked, ui={"cropper_pick": list(views)})
+        chosen = read_choices(only("choices", choices))
+        pairs = with_images(joined(crops), each_image(image))
+        picks = [Pickable(pixels, entry, place, chosen) for place, (pixels, entry) in enumerate(pairs, start=1)]
+        images = [cut_out(pick.pixels, pick.crop)[None] for pick in picks]
+        boxes = [pick.box._asdict() for pick in picks]
+        picked = tuple(pick.picked for pick in picks)
+        return io.NodeOutput(images, boxes, picked, ui={"cropper_pick": [_shown(pick) for pick in picks]})
 
 
-def _outputs(pick: Pickable) -> tuple[torch.Tensor, dict[str, int], values.ImageCrops, dict[str, Any]]:
-    """One image's share of each output. The picker finds its picture by the key."""
+def _shown(pick: Pickable) -> dict[str, Any]:
+    """Saves the picture where the picker finds it by the key, and gives the picker's view."""
     host.save_temporary(f"cropper_{pick.key}.jpg", encoded(pick.picture, "JPEG", quality=90))
-    return cut_out(pick.pixels, pick.crop)[None], pick.box._asdict(), pick.picked, pick.view()
+    return pick.view()

@@ -5,22 +5,35 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
+import torch
 from comfy_api.latest import io
 
+from ..cropper_core.engines import Engine
 from ..cropper_core.errors import InputError
 from ..cropper_core.geometry import IDENTICAL_IOU
+from ..cropper_core.method.options import MAX_CANDIDATES, MAX_ROUNDS, MethodOptions
 from ..cropper_core.method.pictures import query_preview, rounds_strip, trace_records
-from ..cropper_core.method.prompts import MAX_CANDIDATES
-from ..cropper_core.method.proposers import MAX_ROUNDS, Schedule, refiner
-from ..cropper_core.pipeline import search
-from ..cropper_core.proposers import resumed
+from ..cropper_core.method.prompts import Prompt
+from ..cropper_core.method.proposers import refiner
+from ..cropper_core.method.retrieval import Query
+from ..cropper_core.results import Crops, Proposal, Usage
+from ..cropper_core.scorers import Scoring
+from ..cropper_core.search.loop import search
+from ..cropper_core.search.options import Selection
+from ..cropper_core.search.protocols import resumed
 from ..cropper_core.vlm.client import VLM
-from . import host, stages, values
-from .outputs import RetriesLostRounds, crop_outputs, crop_values
-from .sockets import METHOD_CATEGORY, CropsSocket, PromptSocket, VLMSocket, top_input
-from .sources import Source
+from .common import host
+from .common.image_crops import Analysed, ImageCrops
+from .common.images import as_image
+from .common.outputs import Found, RetriesLostRounds, crop_outputs, crop_values, report_crops
+from .common.pairing import joined, paired_as
+from .common.reports import describe_notes, usage_of
+from .common.sockets import METHOD_CATEGORY, CropsSocket, PromptSocket, VLMSocket
+from .common.sources import Source
+from .common.stages import Prompted
+from .common.widgets import widget
 
 
 class VLMPropose(io.ComfyNode):
@@ -45,35 +58,65 @@ class VLMPropose(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, prompt: tuple[stages.Prompted, ...], vlm: VLM | None = None) -> io.NodeOutput:
-        ranker = host.models().ranker()
+    def execute(cls, prompt: tuple[Prompted, ...], vlm: VLM | None = None) -> io.NodeOutput:
+        found = _propose(prompt, vlm)
+        host.report(_proposal_summary(found, vlm), describe_notes(found), cls.hidden.unique_id, usage_of(found))
+        previews = [_preview(asked.prompt.query, entry.crops) for asked, entry in zip(prompt, found, strict=True)]
+        replies = [entry.crops.trace[0].proposal.reply or "" for entry in found]
+        return io.NodeOutput(tuple(found), previews, replies)
 
-        def propose(entry: stages.Prompted) -> values.ImageCrops:
-            query, proposer = entry.prompt.query, refiner(entry.prompt, vlm, Schedule(rounds=0))
-            look = ranker.look(query.pixels)
-            crops = search(look, query.constraints, MAX_CANDIDATES, proposer, max_iou=IDENTICAL_IOU)
-            source = Source(query.pixels, query.constraints.keep, tuple(crops))
-            return values.ImageCrops(
-                entry.batch_index,
-                crops,
-                query.constraints,
-                replace(entry, vlm=vlm),
-                seen=(query.pixels, look),
-                source=source,
-            )
 
-        found = host.run_each(propose, prompt, [vlm])
-        summary = f"{sum(len(entry.crops) for entry in found)} candidates" + (
-            "" if vlm else "\nNo VLM: from the examples"
+def _propose(prompts: Sequence[Prompted], vlm: VLM | None) -> list[ImageCrops]:
+    engine = Engine(Scoring().load(host.models()))
+
+    def propose(asked: Prompted) -> ImageCrops:
+        query = asked.prompt.query
+        proposer = refiner(_with_options(asked.prompt, rounds=0), vlm)
+        analysis = engine.analyse(query.pixels).analysis
+        crops = search(analysis, query.constraints, MAX_CANDIDATES, proposer, max_iou=IDENTICAL_IOU)
+        return ImageCrops(
+            asked.place.index,
+            crops,
+            query.constraints,
+            origin=replace(asked, vlm=vlm),
+            analysed=Analysed(query.pixels, analysis),
+            source=Source(query.pixels, query.constraints.mask, tuple(crops)),
         )
-        host.report(summary, values.describe_notes(found), cls.hidden.unique_id, values.usage_of(found))
-        previews = [
-            values.as_image(
-                query_preview(asked.prompt.query, [crop.box for crop in entry.crops]), asked.prompt.query.pixels.device
+
+    return host.run_each(propose, prompts, [asked.place for asked in prompts], [vlm])
+
+
+def _with_options(prompt: Prompt, **changes: Any) -> Prompt:
+    return replace(prompt, options=replace(prompt.options, **changes))
+
+
+def _proposal_summary(found: Sequence[ImageCrops], vlm: VLM | None) -> str:
+    summary = f"{sum(len(entry.crops) for entry in found)} candidates"
+    return summary if vlm else f"{summary}\nNo VLM: from the examples"
+
+
+def _preview(query: Query, crops: Crops) -> torch.Tensor:
+    return as_image(query_preview(query, [crop.box for crop in crops]), query.pixels.device)
+
+
+class Refinement(NamedTuple):
+    crops: ImageCrops
+    rounds: int
+    patience: int
+    top: int
+
+    @property
+    def origin(self) -> Prompted:
+        if self.crops.origin is None:
+            raise InputError(
+                "These crops came from another node. Connect VLM Propose's crops, directly or through Aesthetic Score."
             )
-            for asked, entry in zip(prompt, found, strict=True)
-        ]
-        return io.NodeOutput(tuple(found), previews, [entry.crops.trace[0].proposal.reply or "" for entry in found])
+        return self.crops.origin
+
+    @property
+    def earlier(self) -> list[Proposal]:
+        """The rounds that are repeated at no cost. One that failed is asked again."""
+        return [turn.proposal for turn in self.crops.crops.trace if not turn.proposal.failure]
 
 
 class RefineLoop(RetriesLostRounds, io.ComfyNode):
@@ -88,23 +131,9 @@ class RefineLoop(RetriesLostRounds, io.ComfyNode):
             is_input_list=True,
             inputs=[
                 CropsSocket.Input("crops", tooltip="From VLM Propose, or from Aesthetic Score to use its scorer."),
-                io.Int.Input(
-                    "rounds",
-                    default=Schedule.rounds,
-                    min=0,
-                    max=MAX_ROUNDS,
-                    optional=True,
-                    tooltip="At most this many more calls to the VLM for each image. The paper makes 10.",
-                ),
-                io.Int.Input(
-                    "patience",
-                    default=Schedule.patience,
-                    min=0,
-                    max=MAX_ROUNDS,
-                    optional=True,
-                    tooltip="Stops after this many rounds in a row with no gain. 0 never stops early.",
-                ),
-                top_input(),
+                widget(MethodOptions, "rounds"),
+                widget(MethodOptions, "patience"),
+                widget(Selection, "top"),
             ],
             outputs=[
                 *crop_outputs(),
@@ -119,39 +148,38 @@ class RefineLoop(RetriesLostRounds, io.ComfyNode):
     @classmethod
     def execute(
         cls,
-        crops: Sequence[tuple[values.ImageCrops, ...]],
-        rounds: Sequence[int] = (Schedule.rounds,),
-        patience: Sequence[int] = (Schedule.patience,),
-        top: Sequence[int] = (1,),
+        crops: Sequence[tuple[ImageCrops, ...]],
+        rounds: Sequence[int] = (MethodOptions.rounds,),
+        patience: Sequence[int] = (MethodOptions.patience,),
+        top: Sequence[int] = (Selection.top,),
     ) -> io.NodeOutput:
-        entries, models = stages.joined(crops), host.models()
-        origins = [entry.origin for entry in entries if entry.origin]
-        if len(origins) < len(entries):
-            raise InputError(
-                "These crops came from another node. Connect VLM Propose's crops, directly or through Aesthetic Score."
-            )
+        jobs = paired_as(Refinement, crops=joined(crops), rounds=rounds, patience=patience, top=top)
+        found = _refine(jobs)
+        reported = sum((proposal.usage for job in jobs for proposal in job.earlier), Usage())
+        report_crops(found, cls.hidden.unique_id, reported)
+        strips = [_strip(job.origin.prompt.query, each.entry.crops) for job, each in zip(jobs, found, strict=True)]
+        traces = [json.dumps(trace_records(each.entry.crops.trace)) for each in found]
+        return io.NodeOutput(*crop_values(found), strips, traces)
 
-        def refine(job: tuple[Any, ...]) -> values.ImageCrops:
-            entry, more, waiting, count = job
-            earlier = [turn.proposal for turn in entry.crops.trace if not turn.proposal.failure]
-            prompt, schedule = entry.origin.prompt, Schedule(min(len(earlier) - 1 + more, MAX_ROUNDS), waiting)
-            proposer = resumed(earlier, refiner(prompt, entry.origin.vlm, schedule))
-            look = entry.look(prompt.query.pixels, entry.scoring, models)
-            return replace(entry, crops=search(look, prompt.query.constraints, count, proposer))
 
-        jobs = values.paired(crops=entries, rounds=rounds, patience=patience, top=top)
-        found = host.run_each(refine, jobs, [origin.vlm for origin in origins], calls=max(*rounds, 1))
-        queries = [job[0].origin.prompt.query for job in jobs]
-        return io.NodeOutput(
-            *crop_values(
-                found,
-                [(query.pixels, query.constraints.keep) for query in queries],
-                cls.hidden.unique_id,
-                values.usage_of([job[0] for job in jobs]),
-            ),
-            [
-                values.as_image(rounds_strip(query, entry.crops.trace), query.pixels.device)
-                for query, entry in zip(queries, found, strict=True)
-            ],
-            [json.dumps(trace_records(entry.crops.trace)) for entry in found],
-        )
+def _refine(jobs: Sequence[Refinement]) -> list[Found]:
+    models = host.models()
+
+    def refine(job: Refinement) -> Found:
+        entry, origin = job.crops, job.origin
+        query = origin.prompt.query
+        rounds_in_all = min(len(job.earlier) - 1 + job.rounds, MAX_ROUNDS)
+        prompt = _with_options(origin.prompt, rounds=rounds_in_all, patience=job.patience)
+        proposer = resumed(job.earlier, refiner(prompt, origin.vlm))
+        analysis = entry.analysis(query.pixels, entry.scoring, models)
+        crops = search(analysis, query.constraints, job.top, proposer)
+        return Found(replace(entry, crops=crops), origin.place, query.pixels, query.constraints.mask)
+
+    places = [job.origin.place for job in jobs]
+    vlms = [job.origin.vlm for job in jobs]
+    most_rounds = max(job.rounds for job in jobs)
+    return host.run_each(refine, jobs, places, vlms, calls=max(most_rounds, 1))
+
+
+def _strip(query: Query, crops: Crops) -> torch.Tensor:
+    return as_image(rounds_strip(query, crops.trace), query.pixels.device)

@@ -8,15 +8,21 @@ from typing import Any
 import torch
 from comfy_api.latest import io
 
-from ..cropper_core.cutting import cut_out
-from ..cropper_core.engines import keyless_engine
-from ..cropper_core.images import size_of
+from ..cropper_core.imaging.pixels import size_of
+from ..cropper_core.jobs.cutting import cut_out
+from ..cropper_core.jobs.options import CameraOptions
+from ..cropper_core.jobs.video.reframing import Reframer, clip_constraints
 from ..cropper_core.library.folder import Library
 from ..cropper_core.results import Crop
-from ..cropper_core.video.reframing import Reframer, clip_constraints
-from . import host, values
-from .libraries import filled
-from .sockets import CATEGORY, boxes_input, engine_input, library_input, ratio_inputs
+from ..cropper_core.search.options import EngineOptions
+from .common import host
+from .common.engines import EngineChoice
+from .common.images import each_image, stacked
+from .common.limits import chosen_formats
+from .common.masks import Subject, blank_masks, cut_mask, each_subject, subject_of
+from .common.pairing import only, paired
+from .common.sockets import CATEGORY, boxes_input, engine_input, library_input, ratio_inputs
+from .common.widgets import widget
 
 
 class ReframeVideo(io.ComfyNode):
@@ -32,10 +38,8 @@ class ReframeVideo(io.ComfyNode):
             inputs=[
                 io.Image.Input("frames", tooltip="One clip, as a batch or a list."),
                 *ratio_inputs(free=False),
-                io.Boolean.Input("one_box", default=False, optional=True, tooltip="The same box for all the frames."),
-                io.Float.Input(
-                    "zoom", default=1.0, min=1.0, max=8.0, step=0.05, optional=True, tooltip="1 is the largest crop."
-                ),
+                widget(CameraOptions, "one_box"),
+                widget(CameraOptions, "zoom"),
                 engine_input(),
                 io.Mask.Input(
                     "mask", optional=True, tooltip="The subject, once or for each frame. Empty frames are bridged."
@@ -56,23 +60,28 @@ class ReframeVideo(io.ComfyNode):
         frames: Sequence[torch.Tensor],
         ratio: Sequence[str],
         custom_ratio: Sequence[str] = ("",),
-        one_box: Sequence[bool] = (False,),
-        zoom: Sequence[float] = (1.0,),
-        engine: Sequence[str] = ("best",),
+        one_box: Sequence[bool] = (CameraOptions.one_box,),
+        zoom: Sequence[float] = (CameraOptions.zoom,),
+        engine: Sequence[str] = (EngineOptions.engine,),
         mask: Sequence[torch.Tensor] | None = None,
         subject_boxes: Sequence[Any] | None = None,
         library: Sequence[Library | None] = (None,),
     ) -> io.NodeOutput:
-        wanted = clip_constraints(values.only("ratio", values.chosen_formats(ratio, custom_ratio)))
-        chosen = keyless_engine(values.only("engine", engine), host.models(), filled(values.only("library", library)))
-        reframer = Reframer(chosen, wanted, values.only("one_box", one_box), values.only("zoom", zoom))
-        clip, subjects = values.each_image(frames), values.subjects(mask, subject_boxes)
-        boxes = reframer.boxes(host.counted(clip), [values.subject_of(subject) for subject in subjects])
+        wanted = clip_constraints(only("ratio", chosen_formats(ratio, custom_ratio)))
+        chosen = EngineChoice(only("engine", engine), only("library", library)).load()
+        reframer = Reframer(chosen, wanted, CameraOptions(only("one_box", one_box), only("zoom", zoom)))
+        clip = each_image(frames)
+        subjects = each_subject(mask, subject_boxes)
+        boxes = reframer.boxes(host.counted(clip), [subject_of(subject) for subject in subjects])
         crops = [Crop(box, 0.0, size_of(clip[0]), wanted.size) for box in boxes]
-        cut = values.stacked(map(cut_out, clip, crops), len(clip))
-        pairs = values.paired(mask=subjects, frames=crops)
-        if mask is None:
-            masks = values.blank_masks(cut.shape[:3], cut.device)
-        else:
-            masks = values.stacked((values.cut_mask(own, crop, cut)[0] for own, crop in pairs), len(clip))
-        return io.NodeOutput(cut, masks, [box._asdict() for box in boxes])
+        return _outputs(clip, crops, None if mask is None else subjects)
+
+
+def _outputs(clip: Sequence[torch.Tensor], crops: Sequence[Crop], masks: Sequence[Subject] | None) -> io.NodeOutput:
+    cut = stacked(map(cut_out, clip, crops), len(clip))
+    if masks is None:
+        cut_masks = blank_masks(cut.shape[:3], cut.device)
+    else:
+        each_cut = (cut_mask(mask, crop, cut)[0] for mask, crop in paired(mask=masks, frames=crops))
+        cut_masks = stacked(each_cut, len(clip))
+    return io.NodeOutput(cut, cut_masks, [crop.box._asdict() for crop in crops])

@@ -12,12 +12,15 @@ from comfy_api.latest import io
 
 from ..cropper_core.errors import InputError
 from ..cropper_core.geometry import frame
-from ..cropper_core.library.folder import edition_of
+from ..cropper_core.library.folder import Library, edition_of
 from ..cropper_core.library.own import own_entry, pair_entry
-from ..cropper_core.library.writing import add_examples
-from . import host, stages, values
-from .libraries import filled, linked_library
-from .sockets import CATEGORY, CropsSocket, LibrarySocket
+from ..cropper_core.library.writing import Entry, add_examples
+from .common import host
+from .common.image_crops import ImageCrops, with_images
+from .common.images import each_image
+from .common.libraries import filled, linked_library
+from .common.pairing import joined, only, paired, places_in
+from .common.sockets import CATEGORY, CropsSocket, LibrarySocket
 
 _added: Counter[Path] = Counter()
 
@@ -63,26 +66,43 @@ class RememberCrop(io.ComfyNode):
         image: Sequence[torch.Tensor],
         name: Sequence[str],
         only_chosen: Sequence[bool] = (True,),
-        crops: Sequence[tuple[values.ImageCrops, ...]] | None = None,
+        crops: Sequence[tuple[ImageCrops, ...]] | None = None,
         cropped: Sequence[torch.Tensor] | None = None,
     ) -> io.NodeOutput:
         if (crops is None) == (cropped is None):
             raise InputError("Connect either crops, from Pick Crop, or cropped copies of the images.")
-        folder, sources = host.own_library(values.only("name", name)), values.each_image(image)
+        folder = host.own_library(only("name", name))
         if crops is None:
-            pairs = values.paired(image=sources, cropped=values.each_image(cropped))
-            entries = host.run_each(lambda pair: pair_entry(pair[0], *pair), pairs)
+            entries = _from_copies(each_image(image), each_image(cropped))
         else:
-            wanted = not values.only("only_chosen", only_chosen)
-            entries = [
-                own_entry(pixels, [np.array(crop.box.edges) / frame(crop.source_size)], entry.constraints.ratio)
-                for pixels, entry in values.with_images(stages.joined(crops), sources)
-                for crop in entry.crops[:1]
-                if wanted or entry.chosen
-            ]
-        added = add_examples(folder, entries, host.models()).added if entries else 0
-        _added[folder] += added
-        library = linked_library(folder)
-        hint = "" if entries else "\nChoose a crop in the picker, and run again."
-        host.report(f"Added: {added}, in all: {len(filled(library) or ())}{hint}", "", cls.hidden.unique_id)
-        return io.NodeOutput(library)
+            entries = _from_crops(each_image(image), joined(crops), only("only_chosen", only_chosen))
+        return io.NodeOutput(_remember(entries, folder, cls.hidden.unique_id))
+
+
+def _from_copies(images: Sequence[torch.Tensor], copies: Sequence[torch.Tensor]) -> list[Entry]:
+    def entry_of(pair: tuple[torch.Tensor, ...]) -> Entry:
+        whole, copy = pair
+        return pair_entry(whole, whole, copy)
+
+    pairs = paired(image=images, cropped=copies)
+    return host.run_each(entry_of, pairs, places_in(pairs))
+
+
+def _from_crops(images: Sequence[torch.Tensor], found: Sequence[ImageCrops], only_chosen: bool) -> list[Entry]:
+    entries = []
+    for pixels, entry in with_images(found, images):
+        if entry.chosen or not only_chosen:
+            best = entry.crops[0]
+            shares = np.array(best.box.edges) / frame(best.source_size)
+            entries.append(own_entry(pixels, [shares], entry.constraints.ratio))
+    return entries
+
+
+def _remember(entries: Sequence[Entry], folder: Path, node_id: str) -> Library:
+    added = add_examples(folder, entries, host.models()).added if entries else 0
+    _added[folder] += added
+    library = linked_library(folder)
+    total = len(filled(library) or ())
+    hint = "" if entries else "\nChoose a crop in the picker, and run again."
+    host.report(f"Added: {added}, in all: {total}{hint}", "", node_id)
+    return library

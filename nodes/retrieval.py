@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from comfy_api.latest import io
 
-from ..cropper_core.constraints import Constraints
-from ..cropper_core.encoders import DEFAULT_ENCODER
-from ..cropper_core.errors import InputError, naming_image
+from ..cropper_core.constraints.value import Constraints
+from ..cropper_core.errors import InputError
 from ..cropper_core.library.folder import Library, open_library
+from ..cropper_core.method.options import MethodOptions
 from ..cropper_core.method.pictures import examples_sheet
-from ..cropper_core.method.retrieval import MAX_EXAMPLES, RETRIEVALS, Query, retrieve
-from ..cropper_core.method.settings import Method
-from . import host, stages, values
-from .sockets import (
+from ..cropper_core.method.retrieval import Query, retrieve
+from ..cropper_core.scorers.encoders import DEFAULT_ENCODER, load_encoder
+from ..cropper_core.vlm.options import VLMOptions
+from .common import host
+from .common.images import as_image, each_image
+from .common.limits import chosen_formats, combined
+from .common.masks import Subject, each_subject, subject_of
+from .common.pairing import Place, joined, only, paired_as, places_in
+from .common.sockets import (
     METHOD_CATEGORY,
     EmbeddingsSocket,
     ExamplesSocket,
@@ -26,6 +31,8 @@ from .sockets import (
     seed_input,
     subject_inputs,
 )
+from .common.stages import Embedded, Task
+from .common.widgets import widget
 
 
 class Embed(io.ComfyNode):
@@ -53,9 +60,21 @@ class Embed(io.ComfyNode):
 
     @classmethod
     def execute(cls, image: Sequence[torch.Tensor], encoder: Sequence[str] = (DEFAULT_ENCODER,)) -> io.NodeOutput:
-        name, images, models = values.only("encoder", encoder).strip(), values.each_image(image), host.models()
-        rows = host.run_in_batches(lambda batch: models.encoder(name).embed(batch), images)
-        return io.NodeOutput(tuple(stages.Embedded(name, *pair) for pair in zip(images, rows, strict=True)))
+        name = only("encoder", encoder).strip()
+        images = each_image(image)
+        rows = host.run_in_batches(lambda batch: load_encoder(host.models(), name).embed(batch), images)
+        return io.NodeOutput(tuple(Embedded(name, pixels, row) for pixels, row in zip(images, rows, strict=True)))
+
+
+class Job(NamedTuple):
+    image: Place
+    mask: Subject
+    ratio: str
+    constraints: Constraints | None
+    library: Library
+    examples: int
+    retrieval: str
+    seed: int
 
 
 class RetrieveICL(io.ComfyNode):
@@ -71,18 +90,9 @@ class RetrieveICL(io.ComfyNode):
             inputs=[
                 EmbeddingsSocket.Input("embeddings", tooltip="From Embed."),
                 *ratio_inputs(),
-                io.Int.Input(
-                    "examples",
-                    default=Method.examples,
-                    min=0,
-                    max=MAX_EXAMPLES,
-                    optional=True,
-                    tooltip="How many examples to show the VLM. Each is sent with every call.",
-                ),
-                io.Combo.Input(
-                    "retrieval", list(RETRIEVALS), optional=True, advanced=True, tooltip="random is for comparison."
-                ),
-                seed_input("For random retrieval.", advanced=True),
+                widget(MethodOptions, "examples"),
+                widget(MethodOptions, "retrieval", advanced=True),
+                seed_input(tooltip="For random retrieval.", advanced=True),
                 LibrarySocket.Input("library", optional=True, tooltip="From Load Library. Without it, the starter."),
                 *subject_inputs(),
                 boxes_input(),
@@ -96,35 +106,41 @@ class RetrieveICL(io.ComfyNode):
     @classmethod
     def execute(
         cls,
-        embeddings: Sequence[tuple[stages.Embedded, ...]],
+        embeddings: Sequence[tuple[Embedded, ...]],
         ratio: Sequence[str],
         custom_ratio: Sequence[str] = ("",),
-        examples: Sequence[int] = (Method.examples,),
-        retrieval: Sequence[str] = (Method.retrieval,),
-        seed: Sequence[int] = (0,),
+        examples: Sequence[int] = (MethodOptions.examples,),
+        retrieval: Sequence[str] = (MethodOptions.retrieval,),
+        seed: Sequence[int] = (VLMOptions.seed,),
         library: Sequence[Library] | None = None,
         mask: Sequence[torch.Tensor] | None = None,
         constraints: Sequence[Constraints | None] = (None,),
         subject_boxes: Sequence[Any] | None = None,
     ) -> io.NodeOutput:
-        embedded, tasks = stages.joined(embeddings), []
-        jobs = values.paired(
-            image=range(len(embedded)),
-            mask=values.subjects(mask, subject_boxes),
-            ratio=values.chosen_formats(ratio, custom_ratio),
+        embedded = joined(embeddings)
+        jobs = paired_as(
+            Job,
+            image=places_in(embedded),
+            mask=each_subject(mask, subject_boxes),
+            ratio=chosen_formats(ratio, custom_ratio),
             constraints=constraints,
             library=library or [open_library()],
             examples=examples,
             retrieval=retrieval,
             seed=seed,
         )
-        for index, own_mask, shape, linked, source, *settings in jobs:
-            image = embedded[index]
-            if image.encoder != source.encoder:
-                raise InputError(f"The library was built with {source.encoder}. Set Embed's encoder to that.")
-            with naming_image(index, len(embedded)):
-                wanted = values.combined(Constraints.parse(shape, values.subject_of(own_mask)), linked, "Retrieve ICL")
-                query = Query.of(image.pixels, wanted)
-            tasks.append(stages.Task(index, query, retrieve(source, image.embedding, query, *settings)))
-        previews = [values.as_image(examples_sheet(task.examples), task.query.pixels.device) for task in tasks]
-        return io.NodeOutput(tuple(tasks), previews)
+        tasks = tuple(_task(job, embedded[job.image.index]) for job in jobs)
+        previews = [as_image(examples_sheet(task.examples), task.query.pixels.device) for task in tasks]
+        return io.NodeOutput(tasks, previews)
+
+
+def _task(job: Job, image: Embedded) -> Task:
+    if image.encoder != job.library.encoder:
+        raise InputError(f"The library was built with {job.library.encoder}. Set Embed's encoder to that.")
+    with job.image.naming_errors():
+        own = Constraints.parse(job.ratio, subject_of(job.mask))
+        query = Query.of(image.pixels, combined(own, job.constraints, "Retrieve ICL"))
+    options = MethodOptions(examples=job.examples, retrieval=job.retrieval)
+    seed = VLMOptions(seed=job.seed).seed
+    examples = retrieve(job.library, image.embedding, query, options.examples, options.retrieval, seed)
+    return Task(job.image, query, examples)

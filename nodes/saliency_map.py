@@ -6,8 +6,9 @@ import torch
 from comfy_api.latest import io
 
 from ..cropper_core.scorers.fang.maps import saliency_map
-from . import host
-from .sockets import CATEGORY
+from .common import host
+from .common.pairing import places_in
+from .common.sockets import CATEGORY
 
 
 class SaliencyMap(io.ComfyNode):
@@ -25,4 +26,5 @@ class SaliencyMap(io.ComfyNode):
 
     @classmethod
     def execute(cls, image: torch.Tensor) -> io.NodeOutput:
-        return io.NodeOutput(torch.stack(host.run_each(saliency_map, list(image), quick=True)).to(image.device))
+        maps = host.run_each(saliency_map, image, places_in(image), quick=True)
+        return io.NodeOutput(torch.stack(maps).to(image.device))

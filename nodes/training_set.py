@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 from datetime import datetime
+from typing import Any
 from uuid import uuid4
 
 import folder_paths
 from comfy import model_management
 from comfy_api.latest import io
 
-from ..cropper_core.bucketing.buckets import PRESETS, Buckets
-from ..cropper_core.bucketing.folder import fill
-from ..cropper_core.bucketing.sheet import TILE
-from ..cropper_core.bucketing.step import Step
-from ..cropper_core.engines import keyless_engine
-from ..cropper_core.preview import tiled
-from . import host, values
-from .prefixes import dated
-from .sockets import CATEGORY, engine_input
+from ..cropper_core.imaging.previews import tiled
+from ..cropper_core.jobs.options import BucketOptions
+from ..cropper_core.jobs.training_sets.buckets import Buckets
+from ..cropper_core.jobs.training_sets.folder import fill
+from ..cropper_core.jobs.training_sets.sheet import TILE
+from ..cropper_core.jobs.training_sets.step import Step
+from ..cropper_core.search.options import EngineOptions
+from .common import host
+from .common.engines import EngineChoice
+from .common.folders import folder_within
+from .common.images import as_image
+from .common.prefixes import dated
+from .common.sockets import CATEGORY, engine_input
+from .common.widgets import from_widgets, widget
 
 _SHOWN, _COLUMNS = 24, 6
 
@@ -35,28 +41,10 @@ class TrainingSet(io.ComfyNode):
             inputs=[
                 io.String.Input("source", default="", tooltip="A folder within ComfyUI's input folder."),
                 io.String.Input("out", default="training_set", tooltip="A folder within ComfyUI's output folder."),
-                io.Combo.Input("buckets", list(PRESETS), tooltip="The model that you will train."),
-                io.Boolean.Input(
-                    "upscale", default=False, optional=True, tooltip="Off: a small picture gets a smaller bucket."
-                ),
-                io.Int.Input(
-                    "pixels",
-                    default=0,
-                    min=0,
-                    max=8192**2,
-                    optional=True,
-                    advanced=True,
-                    tooltip="The most pixels in a bucket, such as 589824 for 768x768. 0: the model's.",
-                ),
-                io.Int.Input(
-                    "multiple",
-                    default=0,
-                    min=0,
-                    max=512,
-                    optional=True,
-                    advanced=True,
-                    tooltip="What the sides are multiples of. 0: the model's.",
-                ),
+                widget(BucketOptions, "buckets", optional=False),
+                widget(BucketOptions, "upscale"),
+                widget(BucketOptions, "pixels", advanced=True),
+                widget(BucketOptions, "multiple", advanced=True),
                 engine_input(),
             ],
             outputs=[
@@ -72,23 +60,14 @@ class TrainingSet(io.ComfyNode):
         return uuid4().hex
 
     @classmethod
-    def execute(
-        cls,
-        source: str,
-        out: str,
-        buckets: str,
-        upscale: bool = False,
-        pixels: int = 0,
-        multiple: int = 0,
-        engine: str = "best",
-    ) -> io.NodeOutput:
+    def execute(cls, source: str, out: str, engine: str = EngineOptions.engine, **bucket_options: Any) -> io.NodeOutput:
         step = Step(
-            values.folder_within(folder_paths.get_input_directory(), source, "source"),
-            values.folder_within(folder_paths.get_output_directory(), dated(out, datetime.now()), "out"),
-            Buckets.named(buckets, pixels or None, multiple or None, upscale),
+            folder_within(folder_paths.get_input_directory(), source, "source"),
+            folder_within(folder_paths.get_output_directory(), dated(out, datetime.now()), "out"),
+            Buckets.of(from_widgets(BucketOptions, bucket_options)),
         )
-        result = fill(step, engine, lambda: keyless_engine(engine, host.models()), None, host.progress())
+        result = fill(step, engine, EngineChoice(engine).load, None, host.progress())
         host.report(str(result), "", cls.hidden.unique_id)
         sheet = tiled(result.tiles[:_SHOWN], (TILE, TILE), _COLUMNS)
-        shown = values.as_image(sheet, model_management.intermediate_device())
-        return io.NodeOutput(shown, "\n".join([str(result), *result.warnings]))
+        report = "\n".join([str(result), *result.warnings])
+        return io.NodeOutput(as_image(sheet, model_management.intermediate_device()), report)

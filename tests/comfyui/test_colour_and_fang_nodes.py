@@ -3,7 +3,7 @@ import pytest
 from comfy_graph import same_pixels
 
 from cropper_core import crop, enhance
-from cropper_core.images import as_pixels
+from cropper_core.imaging.pixels import as_pixels
 from cropper_core.scorers.fang.maps import saliency_map
 
 

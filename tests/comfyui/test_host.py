@@ -1,5 +1,7 @@
 """What a node tells the user while it works through a batch."""
 
+import re
+
 import pytest
 from comfy_server import WorkflowError
 from vlm_server import Raw, boxes
@@ -48,3 +50,36 @@ def test_the_node_shows_a_wait_while_it_lasts(graph, server, street):
             text = next_text()
         assert text == node + b"Asking again."
     graph.comfy.finished(job)
+
+
+def test_a_lone_picture_with_several_jobs_needs_no_name(graph, street):
+    masks = graph.mask(street.size, (0, 0, 9, 9), (0, 0, 400, 400))
+    found = graph.auto_crop(graph.load(street)[0], engine="fast", constraints=graph.constraints(avoid_mask=masks))
+    with pytest.raises(WorkflowError, match=r"^(?!Image \d).*avoid"):
+        graph.run(**found)
+
+
+def test_an_error_in_the_staged_method_names_no_job_as_a_picture(graph, server, street):
+    server.script = [Raw(400)]
+    embeddings = graph.add("CropperEmbed", image=graph.load(street)[0])[0]
+    masks = graph.mask(street.size, (0, 0, 99, 99), (200, 200, 99, 99))
+    examples = graph.add("CropperRetrieveICL", embeddings=embeddings, ratio="free", mask=masks, examples=0)[0]
+    prompt = graph.add("CropperBuildPrompt", examples=examples)[0]
+    vlm = graph.add("CropperLoadVLM", endpoint="compatible", seed=400)[0]
+    with pytest.raises(WorkflowError, match=r"^(?!Image \d).*400"):
+        graph.run(reply=graph.add("CropperVLMPropose", prompt=prompt, vlm=vlm)[2])
+
+
+def test_a_failed_round_that_is_asked_again_is_counted_as_new(graph, server, street):
+    server.script = [boxes((0, 0, 900, 900)), "No crops today."]
+    embeddings = graph.add("CropperEmbed", image=graph.load(street)[0])[0]
+    examples = graph.add("CropperRetrieveICL", embeddings=embeddings, ratio="free", examples=0)[0]
+    prompt = graph.add("CropperBuildPrompt", examples=examples)[0]
+    vlm = graph.add("CropperLoadVLM", endpoint="compatible", seed=402)[0]
+    proposed = graph.add("CropperVLMPropose", prompt=prompt, vlm=vlm)[0]
+    failed = graph.add("CropperRefineLoop", crops=proposed, rounds=1)[5]
+    log = graph.comfy.base / "log.txt"
+    logged_before = len(log.read_text())
+    graph.run(notes=graph.add("CropperRefineLoop", crops=failed, rounds=1)[6])
+    counts = re.findall(r"New VLM calls: (\d+)", log.read_text()[logged_before:])
+    assert len(counts) == 3 and sum(map(int, counts)) == len(server.calls)

@@ -16,7 +16,7 @@ from vlm_server import BACKENDS, KEY, SMOL, Raw, Say, boxes
 from cropper_core import Box, crop
 from cropper_core.library.examples import Label
 from cropper_core.library.writing import Entry, add_examples
-from cropper_core.loading import Models
+from cropper_core.support.models import Models
 
 each_task = pytest.mark.parametrize("task", ["free", "subject", "ratio"])
 WHOLE, NO_HEAD = (0, 0, 1000, 1000), (0, 100, 700, 800)

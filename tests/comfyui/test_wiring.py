@@ -132,7 +132,9 @@ def test_a_typed_ratio_counts(graph, street, ratio, typed, linked, size):
 
 
 @pytest.mark.parametrize("scorer", ["fang", "ranker", "fast", "blend"])
-def test_whole_images_are_not_ranked_by_a_scorer_of_crops(graph, street, scorer):
+def test_whole_images_are_not_ranked_by_a_scorer_of_crops(request, graph, street, scorer):
+    if scorer == "blend":
+        request.getfixturevalue("laion")
     batch = graph.load(street, Image.new("RGB", street.size))[0]
     with pytest.raises(WorkflowError, match="set scorer to auto or laion"):
         graph.run(indices=graph.add("CropperAestheticScore", image=batch, scorer=scorer, top=1)[2])

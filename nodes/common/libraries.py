@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ..cropper_core.library.folder import MANIFEST, STARTER, Library, open_library, parts_in
+from ...cropper_core.library.folder import MANIFEST, STARTER, Library, open_library, parts_in
 
 
 class Unfilled(Library):

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field, replace
 
 import torch
 
-from ..cropper_core.cutting import cut_out
-from ..cropper_core.errors import InputError
-from ..cropper_core.geometry import same_shape
-from ..cropper_core.images import glance, resampled, size_of
-from ..cropper_core.masks import MaskLike
-from ..cropper_core.results import Crop
+from ...cropper_core.errors import InputError
+from ...cropper_core.geometry import same_shape
+from ...cropper_core.imaging.masks import MaskLike
+from ...cropper_core.imaging.pixels import resampled, size_of
+from ...cropper_core.imaging.thumbnails import MODEL_ROWS, thumbnail
+from ...cropper_core.jobs.cutting import cut_out
+from ...cropper_core.results import Crop
 
 _SKETCH_SIZE = (48, 48)
 _LEAST_CONTRAST = 0.01
@@ -84,7 +85,7 @@ def _is_crop(pixels: torch.Tensor, whole: torch.Tensor, crops: Iterable[Crop]) -
 
 def _sketch(pixels: torch.Tensor) -> torch.Tensor:
     """Small and grey, with its brightness and contrast taken out."""
-    grey = glance(pixels[..., :3], _SKETCH_SIZE).mean(dim=2).cpu()
+    grey = thumbnail(pixels[..., :3], _SKETCH_SIZE, MODEL_ROWS).mean(dim=2).cpu()
     return (grey - grey.mean()) / grey.std().clamp_min(_LEAST_CONTRAST)
 
 

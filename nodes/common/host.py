@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import logging
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,19 +18,20 @@ from comfy_execution.utils import get_executing_context
 from numpy.typing import NDArray
 from server import PromptServer
 
-from ..cropper_core.concurrency import Item, Result, in_flight
-from ..cropper_core.errors import InputError, naming_image
-from ..cropper_core.library.folder import MANIFEST, STARTER
-from ..cropper_core.loading import Models
-from ..cropper_core.results import Usage
-from ..cropper_core.storage import write_whole
-from ..cropper_core.vlm.client import VLM
+from ...cropper_core.errors import InputError
+from ...cropper_core.library.folder import MANIFEST, STARTER
+from ...cropper_core.results import Usage
+from ...cropper_core.support.models import Models
+from ...cropper_core.support.storage import write_whole
+from ...cropper_core.support.threads import Item, Result, in_flight
+from ...cropper_core.vlm.client import VLM
 from .model_memory import manage
+from .pairing import Place, places_in
 
 STARTER_NAME = "starter"
 
 _FOLDER_NAME = "cropper"
-_PACK = Path(__file__).parents[1]
+_PACK = Path(__file__).parents[2]
 _BATCH = 16
 # The KV cache of 16 images, twice over, and the activations of a 4B model.
 _VLM_WORKING_BYTES = 3 * 2**30
@@ -86,35 +87,44 @@ def counted(items: Sequence[Item]) -> Iterator[Item]:
 
 def run_each(
     work: Callable[[Item], Result],
-    items: Sequence[Item],
+    items: Iterable[Item],
+    places: Sequence[Place] | None = None,
     vlms: Sequence[VLM | None] = (),
     quick: bool = False,
     calls: int = 1,
-    pictures: bool = True,
 ) -> list[Result]:
     """With a progress bar, a prompt Cancel, and as many items under way as the VLMs allow.
 
     `quick` work with no VLM stays on this thread, and can be cancelled only between items.
     `calls` is the most that an item asks of its VLM, so that the bar moves with each.
-    `pictures` says that the items are the batch's pictures, in order, so that an error can name its own.
+    `places` has each item's picture, for its error to name. With them, an item is taken only when its turn comes.
     """
-    asked, show, results = set(filter(None, vlms)), progress(), list[Result]()
+    if places is None:
+        items = list(items)
+        places = [Place()] * len(items)
+    asked = set(filter(None, vlms))
+    results: list[Result] = []
+    total = len(places) * calls
+    show = progress()
     show_wait = _wait_display()
 
     def replies() -> int:
         return sum(vlm.usage.calls + vlm.usage.cached_replies for vlm in asked)
 
     def poll() -> None:
-        show(min(max(len(results) * calls, replies() - before), len(items) * calls), len(items) * calls)
+        done = max(len(results) * calls, replies() - before)
+        show(min(done, total), total)
         show_wait(max((vlm.waiting for vlm in asked), default=""))
 
-    def work_on(at: int) -> Result:
-        with naming_image(at, len(items)) if pictures else nullcontext():
-            return work(items[at])
+    def work_on(placed: tuple[Item, Place]) -> Result:
+        item, place = placed
+        with place.naming_errors():
+            return work(item)
 
-    before, count = replies(), min((vlm.endpoint.in_flight for vlm in asked), default=0 if quick else 1)
+    before = replies()
+    count = min((vlm.endpoint.in_flight for vlm in asked), default=0 if quick else 1)
     with _managed([vlm for vlm in asked if vlm.in_process], poll):
-        for result in in_flight(work_on, range(len(items)), count, poll):
+        for result in in_flight(work_on, zip(items, places, strict=True), count, poll):
             results.append(result)
     poll()
     return results
@@ -123,10 +133,10 @@ def run_each(
 def run_in_batches(work: Callable[[Sequence[Item]], NDArray[Any]], items: Sequence[Item]) -> NDArray[Any]:
     batches = [items[at : at + _BATCH] for at in range(0, len(items), _BATCH)]
     try:
-        return np.concatenate(run_each(work, batches, pictures=False))
+        return np.concatenate(run_each(work, batches))
     except InputError:
         # One at a time, the picture at fault is named.
-        run_each(work, [[item] for item in items])
+        run_each(work, [[item] for item in items], places_in(items))
         raise
 
 

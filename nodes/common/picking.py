@@ -12,17 +12,19 @@ import numpy as np
 import torch
 from PIL import Image
 
-from ..cropper_core.constraints import Constraints
-from ..cropper_core.errors import InputError
-from ..cropper_core.geometry import Box, edges_of
-from ..cropper_core.images import size_of, small_copy
-from ..cropper_core.masks import bounds, read_mask
-from ..cropper_core.parsing import MAX_OUTPUT_SIDE
-from ..cropper_core.results import Crop, Crops, leaders
-from ..cropper_core.sizes import RatioSizes, allowed_sizes
-from ..cropper_core.space import CropSpace, crop_space
+from ...cropper_core.constraints.parsing import MAX_OUTPUT_SIDE
+from ...cropper_core.constraints.sizes import RatioSizes, allowed_sizes
+from ...cropper_core.constraints.space import CropSpace, crop_space
+from ...cropper_core.constraints.value import Constraints
+from ...cropper_core.errors import InputError
+from ...cropper_core.geometry import Box, edges_of
+from ...cropper_core.imaging.masks import bounds, read_mask
+from ...cropper_core.imaging.pixels import size_of, to_pil
+from ...cropper_core.imaging.thumbnails import thumbnail
+from ...cropper_core.results import Crop, Crops, top_candidates
+from .image_crops import ImageCrops
+from .reports import describe_cues
 from .sources import is_same
-from .values import ImageCrops, describe_cues
 
 _PICTURE_SIDE = 768
 _MOST_BOXES_A_ROUND = 5
@@ -54,11 +56,11 @@ class Pickable:
 
     @cached_property
     def picture(self) -> Image.Image:
-        return small_copy(self.pixels, _PICTURE_SIDE)
+        return to_pil(thumbnail(self.pixels, _PICTURE_SIDE))
 
     @cached_property
     def subject(self) -> Box | None:
-        mask = read_mask(self.entry.constraints.keep, self.entry.crops[0].source_size, "keep mask")
+        mask = read_mask(self.entry.constraints.mask, self.entry.crops[0].source_size, "keep mask")
         return None if mask is None else Box.from_edges(bounds(mask))
 
     @cached_property
@@ -72,7 +74,7 @@ class Pickable:
         keys, source = [self.key], self.entry.source
         if source and not is_same(self.pixels, source.pixels):
             # A choice that was made before an upscaler was put in.
-            keys.append(self._key_of(small_copy(source.pixels, _PICTURE_SIDE), self.subject))
+            keys.append(self._key_of(to_pil(thumbnail(source.pixels, _PICTURE_SIDE)), self.subject))
         if self.subject is None:
             # Workflows hold choices from when wavering alpha made the whole frame a subject.
             keys.append(self._key_of(self.picture, Box(0, 0, *self.entry.crops[0].source_size)))
@@ -154,5 +156,5 @@ class Pickable:
             return []
         return [
             [{"box": Box.from_edges(box), "score": float(score)} for box, score in zip(*best, strict=True)]
-            for best in (leaders([turn], _MOST_BOXES_A_ROUND) for turn in trace)
+            for best in (top_candidates([turn], _MOST_BOXES_A_ROUND) for turn in trace)
         ]
