@@ -33,7 +33,7 @@ _SHAPES = {"best": (96, 3, 3), "fast": (64, 1, 1)}
 # For each cell, in the order of `Votes`.
 _OUTPUTS = (1, 4, 4, len(CLASSES), 9)
 _HEAD_WIDTH = 32
-_LEAST_LIKELIHOOD = 0.05
+_LEAST_LIKELIHOOD, _LEAST_SEED = 0.05, 0.3
 _SAME_IOU = 0.4
 # A box that lies mostly within a surer one is a part of it.
 _PART = 0.75
@@ -141,7 +141,8 @@ def tally(votes: Votes, mirrored: Sequence[bool]) -> tuple[Edges, NDArray[Any], 
 
     The evidence is a constant, the surest cell's logit, how much of the box votes for it, and its size.
     """
-    looks = [_upright([each[at].cpu().numpy() for each in votes[:4]], way) for at, way in enumerate(mirrored)]
+    arrays = [each.cpu().numpy() for each in votes[:4]]
+    looks = [_upright([each[at] for each in arrays], way) for at, way in enumerate(mirrored)]
     logits, boxes, spreads, labels = (sum(rest, first) / len(looks) for first, *rest in zip(*looks, strict=True))
     likelihood = _sigmoid(logits)
     likely = likelihood >= _LEAST_LIKELIHOOD
@@ -149,10 +150,10 @@ def tally(votes: Votes, mirrored: Sequence[bool]) -> tuple[Edges, NDArray[Any], 
     boxes = boxes[likely].clip(0, 1)
     # A cell knows the edges near it best, so a head or a tail has the most say in the edge on its side.
     precision = np.exp(-2 * spreads[likely])
-    areas = areas_of(boxes)
+    areas, weighted = areas_of(boxes), precision * boxes
     found: list[Edges] = []
     evidence, names = [], []
-    while likelihood.any() and len(found) < MOST_OBJECTS:
+    while likelihood.max(initial=0) >= _LEAST_SEED and len(found) < MOST_OBJECTS:
         seed = likelihood.argmax()
         box = boxes[seed]
         # The second round gathers the cells that agree with the joint box, though not with the seed's.
@@ -161,7 +162,7 @@ def tally(votes: Votes, mirrored: Sequence[bool]) -> tuple[Edges, NDArray[Any], 
             same = shared > _SAME_IOU * (areas + areas_of(box) - shared)
             same[seed] = True
             weights = likelihood * same
-            box = weights @ (precision * boxes) / (weights @ precision)
+            box = weights @ weighted / (weights @ precision)
         area = max(float(areas_of(box)), _LEAST_AREA)
         support = weights.sum() / (1 + area * GRID**2)
         if (box[2:] > box[:2]).all():
