@@ -15,10 +15,10 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageOps
 
-from cropper_core import Box, crop, crop_formats
+from cropper_core import crop_formats
 from cropper_core.constraints.parsing import parse_ratio
 from cropper_core.evaluation.cases import HEAD_RATIOS
-from cropper_core.evaluation.metrics import cuts_head, max_overlap
+from cropper_core.evaluation.metrics import cuts_head
 from cropper_core.geometry import Edges, areas_of, edges_of, frame, iou, largest_sides, overlap, placed, sides_of
 from models.ranker.titles import fonts_in, with_titles
 
@@ -122,22 +122,8 @@ def sameness(pictures: Pictures, engines: Sequence[str]) -> None:
     show("The same crop at 512 and 4096 px, %", enlarged)
 
 
-def subject(pictures: Pictures, engines: Sequence[str]) -> None:
-    overlaps = defaultdict(list)
-    for path, person in pictures.boxes("people").items():
-        picture, references = read(path), pictures.samples[path].references
-        reach = 0.5 * sides_of(person).max() * np.array([-1, -1, 1, 1])
-        boxes = {"the box, padded by half its longer side": np.clip(person + reach, 0, frame(picture.size))}
-        for engine in engines:
-            for name, mask in ((f"{engine} with the mask", Box.from_edges(person)), (f"{engine} without", None)):
-                boxes[name] = np.array(crop(picture, mask=mask, engine=engine)[0].box.edges)
-        for name, box in boxes.items():
-            overlaps[name].append([max_overlap(box[None], references)])
-    show("Subject-aware IoU", overlaps, 3)
-
-
 def main() -> None:
-    parts = {part.__name__: part for part in (other_heads, people, text, sameness, subject)}
+    parts = {part.__name__: part for part in (other_heads, people, text, sameness)}
     options = parser_for(__doc__, list(parts)).parse_args()
     for name in options.only:
         parts[name](Pictures(options.data, options.split), options.engines)

@@ -22,6 +22,8 @@ class Pictures:
     data: Path
     split: str = "test"
     """Or "validation": the quarter of the training splits that settings are chosen on."""
+    faces: Path = Path(__file__).with_name("faces.json")
+    """Each picture's dominant face, from hairline to chin, and its eye line. They are model-labelled."""
 
     @cached_property
     def samples(self) -> dict[Path, Sample]:
