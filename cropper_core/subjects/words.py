@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Sequence
+from contextlib import redirect_stderr
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -14,7 +16,8 @@ from safetensors.torch import load_file
 from scipy.special import expit
 
 from ..errors import ModelError
-from ..geometry import Edges, areas_of, distinct_best, overlap, placed
+from ..geometry import Edges, areas_of, around, distinct_best, iou, overlap, placed
+from ..imaging.pixels import resampled
 from ..imaging.thumbnails import thumbnail
 from ..support.downloads import HubFile
 from ..support.memory import in_batches
@@ -30,10 +33,20 @@ _INPUT_SIZE = (768, 768)
 _MEAN, _DEVIATION = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
 _MOST_TOKENS = 16
 _MOST_CHARACTERS = 200
-_PROMPTS = ("a photo of a {}",)
 
-_LEAST_SCORE = 0.05
-_LEAST_SHARE_OF_BEST = 0.3
+_RIVALS = (
+    *("person", "dog", "cat", "horse", "cow", "sheep", "bird", "insect", "flower", "tree", "food", "bottle"),
+    *("car", "bus", "truck", "train", "boat", "airplane", "bicycle", "motorcycle"),
+    *("building", "statue", "chair", "table"),
+)
+"""Common things, which a box may show better than it shows the noun."""
+
+# Chosen on pictures from the training splits of GAICD and FCDB.
+_LEAST_SCORE = 0.04
+_SYNONYM_SCORE = 0.1
+_LEAST_SHARE_OF_RIVAL = 0.5
+_LEAST_SHARE_OF_BEST = 0.4
+_PEER_SHARE = 0.7
 _SAME_THING_IOU = 0.5
 _INSIDE = 0.8
 
@@ -46,9 +59,9 @@ class PictureFeatures:
     directions: NDArray[np.float32]
     offsets: NDArray[np.float32]
 
-    def scores(self, query: NDArray[np.float32]) -> NDArray[np.float32]:
-        """How well each box shows what `query` embeds, from 0 to 1."""
-        return expit(self.directions @ query + self.offsets)
+    def scores(self, queries: NDArray[np.float32]) -> NDArray[np.float32]:
+        """How well each box shows each embedded noun, as [nouns, boxes] from 0 to 1."""
+        return expit(queries @ self.directions.T + self.offsets)
 
 
 class WordFinder(torch.nn.Module):
@@ -58,18 +71,23 @@ class WordFinder(torch.nn.Module):
         super().__init__()
         self.detector, self.tokenizer = detector, tokenizer
         # A batch asks for the same noun in every picture.
-        self._query = lru_cache(maxsize=256)(self._embedded_noun)
+        self._queries = lru_cache(maxsize=256)(self._embedded_nouns)
 
     def embed(self, pixels: torch.Tensor) -> PictureFeatures:
         """The slow part, needed once for a picture. `pixels` are as `as_pixels` gives them."""
-        small = thumbnail(pixels, _INPUT_SIZE).cpu()
-        normalised = (small - torch.tensor(_MEAN)) / torch.tensor(_DEVIATION)
+        small = thumbnail(pixels, 2 * max(_INPUT_SIZE)).cpu()
+        # Bicubic and in 8 bits, as the model's own processor is. Unrounded levels lower the scores up to tenfold.
+        levels = (small * 255).round().to(torch.uint8)
+        square = resampled(levels, _INPUT_SIZE, "bicubic")
+        normalised = (square - torch.tensor(_MEAN)) / torch.tensor(_DEVIATION)
         return in_batches(self._embedded_picture, [normalised.permute(2, 0, 1)], 1)[0]
 
     def matches(self, features: PictureFeatures, noun: str) -> tuple[Edges, NDArray[np.float32]]:
         """Each distinct `noun`, as edges in shares of the picture, and its score. Best first; none if it is absent."""
-        scores = features.scores(self._query(noun[:_MOST_CHARACTERS]))
-        found = distinct_matches(features.boxes, scores)
+        [scores] = features.scores(self._queries((noun[:_MOST_CHARACTERS],)))
+        rival_scores = features.scores(self._queries(_RIVALS)).max(axis=0)
+        credible = _credible(scores, rival_scores, may_be_a_synonym=noun not in _RIVALS)
+        found = distinct_matches(features.boxes, scores * credible)
         return features.boxes[found], scores[found]
 
     @property
@@ -91,20 +109,27 @@ class WordFinder(torch.nn.Module):
         return PictureFeatures(boxes, _as_array(directions), _as_array(offsets[:, 0]))
 
     @torch.inference_mode()
-    def _embedded_noun(self, noun: str) -> NDArray[np.float32]:
+    def _embedded_nouns(self, nouns: tuple[str, ...]) -> NDArray[np.float32]:
         # The tokenizer refuses lone surrogates, which a command line's undecodable bytes become.
-        noun = noun.encode(errors="ignore").decode()
-        prompts = [prompt.format(noun) for prompt in _PROMPTS]
+        prompts = [f"a photo of a {noun}".encode(errors="ignore").decode() for noun in nouns]
         tokens = self.tokenizer(prompts, padding=True, truncation=True, max_length=_MOST_TOKENS)
         # Attention is causal and the end token is the one read, so padding needs no mask.
         ids = torch.tensor(tokens["input_ids"]).to(self._device)
         pooled = self.detector.owlvit.text_model(input_ids=ids).pooler_output
-        embeddings = torch.nn.functional.normalize(self.detector.owlvit.text_projection(pooled))
-        return _as_array(embeddings.mean(dim=0))
+        return _as_array(torch.nn.functional.normalize(self.detector.owlvit.text_projection(pooled)))
 
 
 def _as_array(tensor: torch.Tensor) -> NDArray[np.float32]:
     return tensor.float().cpu().numpy()
+
+
+def _credible(scores: NDArray[Any], rival_scores: NDArray[Any], may_be_a_synonym: bool) -> NDArray[np.bool_]:
+    """Which boxes aren't plainly something else."""
+    fit = scores / np.maximum(scores, rival_scores).clip(min=_LEAST_SCORE)
+    if may_be_a_synonym and scores.max() >= _SYNONYM_SCORE:
+        # "Puppy" loses to "dog" on every puppy, so a box need only lose by little more than the best one does.
+        return fit >= _LEAST_SHARE_OF_RIVAL * fit[scores.argmax()]
+    return fit >= _LEAST_SHARE_OF_RIVAL
 
 
 def distinct_matches(boxes: Edges, scores: NDArray[Any]) -> list[int]:
@@ -112,7 +137,36 @@ def distinct_matches(boxes: Edges, scores: NDArray[Any]) -> list[int]:
     floor = max(_LEAST_SCORE, _LEAST_SHARE_OF_BEST * scores.max())
     strong = np.flatnonzero((scores >= floor) & (areas_of(boxes) > 0))
     distinct = strong[distinct_best(boxes[strong], scores[strong], len(strong), _SAME_THING_IOU)]
-    return distinct.tolist()
+    singles = distinct[~_groups(boxes[distinct], scores[distinct])]
+    return singles[~_echoes(boxes[singles], scores[singles])].tolist()
+
+
+def _holds(boxes: Edges) -> NDArray[np.bool_]:
+    """Whether the box of each row holds that of each column."""
+    holds = overlap(boxes[:, None], boxes) >= _INSIDE * areas_of(boxes)
+    np.fill_diagonal(holds, False)
+    return holds
+
+
+def _peers(scores: NDArray[Any]) -> NDArray[np.bool_]:
+    """Whether each column scores nearly as well as each row, or better."""
+    return scores >= _PEER_SHARE * scores[:, None]
+
+
+def _groups(boxes: Edges, scores: NDArray[Any]) -> NDArray[np.bool_]:
+    """Which boxes only outline several others."""
+    members = _holds(boxes) & _peers(scores)
+    outlines = [
+        held.sum() > 1 and iou(box, around(boxes[held])) > _SAME_THING_IOU
+        for box, held in zip(boxes, members, strict=True)
+    ]
+    return np.array(outlines, dtype=bool)
+
+
+def _echoes(boxes: Edges, scores: NDArray[Any]) -> NDArray[np.bool_]:
+    """Which boxes are a part of a clearly better one, or a loose fit around it. A child before an adult is neither."""
+    holds = _holds(boxes)
+    return ((holds | holds.T) & ~_peers(scores)).any(axis=0)
 
 
 def load_word_finder(models: Models) -> WordFinder:
@@ -127,13 +181,23 @@ def _cached(device: torch.device, folders: tuple[str, ...]) -> WordFinder:
     weights, vocabulary, merges = (str(file.locate(folders)) for file in (OWL_WEIGHTS, OWL_VOCABULARY, OWL_MERGES))
     try:
         tokenizer = transformers.CLIPTokenizer(vocabulary, merges)
-        # The default config is this model's, and one that isn't read from a file can't name code to run.
-        detector = transformers.OwlViTForObjectDetection.from_pretrained(
-            None, config=transformers.OwlViTConfig(), state_dict=load_file(weights)
-        )
+        detector = _detector(transformers, weights)
     except Exception as error:  # Imports, vocabularies and checkpoints fail in many ways.
         raise ModelError(f"Can't load {_REPOSITORY} from {weights}, {vocabulary} and {merges}: {error}") from error
     return WordFinder(detector, tokenizer).eval().requires_grad_(False).to(device)
+
+
+def _detector(transformers: Any, weights: str) -> Any:
+    # The default config is this model's, and one that isn't read from a file can't name code to run.
+    config = transformers.OwlViTConfig()
+    # Version 5 draws a progress bar, for a moment's work.
+    with redirect_stderr(io.StringIO()):
+        detector, report = transformers.OwlViTForObjectDetection.from_pretrained(
+            None, config=config, state_dict=load_file(weights), output_loading_info=True
+        )
+    if report["missing_keys"]:
+        raise ValueError("the weights are another model's")
+    return detector
 
 
 def _working_transformers() -> Any:
