@@ -14,6 +14,7 @@ from ..constraints.parsing import parse_size
 from ..constraints.sizes import ratio_error
 from ..errors import InputError
 from ..geometry import Box, Size, centres_of, frame, largest_sides, placed, same_shape, sides_of, to_pixels
+from ..imaging.file_formats.palettes import marked_exact
 from ..imaging.pixels import (
     BACKDROP,
     ImageLike,
@@ -126,7 +127,7 @@ def layout_of(crop: Crop, image_size: Size) -> Layout:
     require_same_shape(crop.source_size, image_size)
     size = crop.output_size
     whole = np.array((crop.frame if size is None else _trimmed(crop.frame, size)).edges)
-    shown = _shown(whole, crop.source_size)
+    shown = within(whole, crop.source_size)
     box = Box.from_edges(shown).rescaled(crop.source_size, image_size)
     margins = np.abs(whole - shown)
     if size is None:
@@ -137,10 +138,10 @@ def layout_of(crop: Crop, image_size: Size) -> Layout:
     return Layout(box, Box.from_edges(placed(before, sides)), size)
 
 
-def _shown(whole: NDArray[np.int64], source_size: Size) -> NDArray[np.int64]:
-    """The part of a frame that lies in the picture, which is never less than a pixel."""
-    corner = np.clip(whole[:2], 0, np.subtract(source_size, 1))
-    return np.concatenate([corner, np.clip(whole[2:], corner + 1, source_size)])
+def within(edges: NDArray[np.int64], size: Size) -> NDArray[np.int64]:
+    """The part of a box that lies in a picture of `size`, which is never less than a pixel."""
+    corner = np.clip(edges[:2], 0, np.subtract(size, 1))
+    return np.concatenate([corner, np.clip(edges[2:], corner + 1, size)])
 
 
 def _at_own_size(box: Box, margins: NDArray[np.float64]) -> Layout:
@@ -163,16 +164,18 @@ def _trimmed(box: Box, size: Size) -> Box:
     return Box.from_edges(placed(to_pixels(centres_of(np.array(box.edges)) - sides / 2), sides))
 
 
-def _cut_picture(picture: Image.Image, crop: Crop) -> Image.Image:
-    layout = layout_of(crop, picture.size)
-    picture = picture.crop(layout.box.edges)
+def _cut_picture(source: Image.Image, crop: Crop) -> Image.Image:
+    layout = layout_of(crop, source.size)
+    picture = source.crop(layout.box.edges)
     if layout.resized:
         picture = _resized_picture(mixable(picture), layout.inner[2:])
     if not layout.padded:
         return picture
-    picture = mixable(picture)
+    picture, white = mixable(picture), white_of(source)
     grey = _grey_in(picture.mode) if picture.mode in ("CMYK", "LAB") else None
-    return picture_like(picture, _padded(bands_of(picture), layout, crop.pad, picture.has_transparency_data, grey))
+    bands = _padded(bands_of(picture, white), layout, crop.pad, picture.has_transparency_data, grey)
+    padded = picture_like(picture, bands, white)
+    return padded if layout.resized else marked_exact(padded)
 
 
 def _grey_in(mode: str) -> torch.Tensor:
@@ -195,19 +198,18 @@ def mixable(picture: Image.Image) -> Image.Image:
     return plain(picture) if keyed or picture.mode in _UNMIXABLE_MODES else picture
 
 
-def bands_of(picture: Image.Image) -> torch.Tensor:
+def bands_of(picture: Image.Image, white: int) -> torch.Tensor:
     """A `mixable` picture's own channels, such as inks, as uint8 or as floats that hold its values exactly."""
     if picture.mode.startswith("I"):
-        return torch.from_numpy(np.asarray(picture) / _white_of(picture))[..., None]
+        return torch.from_numpy(np.asarray(picture) / white)[..., None]
     # As one array, LAB's colours would be signed.
     return torch.from_numpy(np.dstack([np.asarray(band) for band in picture.split()]))
 
 
-def picture_like(picture: Image.Image, bands: torch.Tensor) -> Image.Image:
+def picture_like(picture: Image.Image, bands: torch.Tensor, white: int) -> Image.Image:
     """Undoes `bands_of`."""
     values = bands.numpy()
     if picture.mode.startswith("I"):
-        white = _white_of(picture)
         levels = np.rint(values * white)
         values = levels.astype(np.int32) if picture.mode == "I" else levels.clip(0, white).astype(np.uint16)
     planes = [Image.fromarray(np.ascontiguousarray(plane)) for plane in values.transpose(2, 0, 1)]
@@ -216,8 +218,8 @@ def picture_like(picture: Image.Image, bands: torch.Tensor) -> Image.Image:
     return result
 
 
-def _white_of(picture: Image.Image) -> int:
-    """The mode "I" holds 8, 16 or 31 bits, and only the values say which."""
+def white_of(picture: Image.Image) -> int:
+    """For deep grey. The mode "I" holds 8, 16 or 31 bits, and only the whole picture's values say which."""
     if picture.mode != "I":
         return _WHITES[1]
     peak = np.asarray(picture).max()

@@ -46,7 +46,7 @@ def continued(pixels: torch.Tensor, inner: Box, size: Size, pad: str, alpha: boo
         return canvas
     continuation: Continuation = partial(_blurred, alpha=alpha)
     if pad == "colour":
-        continuation = partial(_ground, alpha=alpha, usual=border.median(dim=0).values.numpy())
+        continuation = partial(_ground, alpha=alpha, usual=_typical(border.numpy()))
     left, top, right, bottom = inner.edges
     _continue_rows(canvas[:, left:right], top, bottom, continuation, alpha)
     _continue_rows(canvas.transpose(0, 1), left, right, continuation, alpha)
@@ -129,12 +129,18 @@ def _ground(
     """The ground's colour along the edge, passing behind whatever touches it. A busy edge gives one flat colour."""
     edge = _mixable(rows[:_GROUND_ROWS], alpha).mean(dim=0)
     samples = _stretched(edge, _GROUND_SAMPLES).numpy()
-    typical = np.median(samples, axis=0)
+    typical = _typical(samples)
     guesses = (usual, np.linspace(samples[0], samples[-1], len(samples)), typical)
     fits = (_smooth_ground(samples, guess) for guess in guesses)
     ground = next((fit for fit in fits if fit is not None), typical[None])
     line = _stretched(torch.from_numpy(ground).float(), len(edge))
     return line[None], torch.ones(count, 1)
+
+
+def _typical(colours: NDArray[np.float32]) -> NDArray[np.float32]:
+    """One of the colours. Each channel's own median could add up to a tint that the picture doesn't have."""
+    few = colours[:: max(1, len(colours) // _GROUND_SAMPLES)]
+    return few[np.abs(few[:, None] - few).sum(axis=(1, 2)).argmin()]
 
 
 def _smooth_ground(samples: NDArray[np.float32], guess: NDArray[np.float32]) -> NDArray[np.float32] | None:
