@@ -96,7 +96,7 @@ _TRAILING_PLACE = re.compile(
     rf"(?P<places>(?:{_PLACE})(?: (?:{_PLACE}))?)(?: hand)?(?: side| corner| edge)?"
     r"(?: of the (?:picture|image|photo|frame))?$"
 )
-_TRAILING_NEARNESS = re.compile(r" (?P<places>nearest|closest|farthest|furthest)(?P<ordinal>)$")
+_TRAILING_WORDS = _words("left right nearest closest farthest furthest")
 _WHOLE_PICTURE = re.compile(r" (?:in the (?:picture|image|photo|frame)|to the camera)$")
 
 _IRREGULAR = dict(
@@ -197,21 +197,26 @@ def parse_phrase(words: str) -> Phrase:
     text = _WHOLE_PICTURE.sub("", _plain(words))
     orders: list[str] = []
     skip, number, every = None, None, False
-    if place := _TRAILING_PLACE.search(text) or _TRAILING_NEARNESS.search(text):
+    if place := _TRAILING_PLACE.search(text):
         orders = [_PLACE_WORDS[word] for word in place["places"].split()]
         skip = _ORDINALS.get(place["ordinal"])
         text = text[: place.start()]
 
     rest = [_PRONOUNS.get(word, word) for word in text.split()]
-    lead = []
+    lead: list[str] = []
     while rest and not _starts_the_noun(rest, bool(orders)):
         word = rest.pop(0)
         lead.append(word)
         if word in _ORDER_WORDS:
             orders.append(_ORDER_WORDS[word])
         skip = _ORDINALS.get(word, skip)
-        number = _number(word) or number
+        # In "the largest of the three dogs", three is how many there are.
+        if not (orders and "of" in lead):
+            number = _number(word) or number
         every = every or word in _EVERY
+    # "Dog (left)" says which dog, and "dog facing left" doesn't.
+    if len(rest) > 1 and rest[-1] in _TRAILING_WORDS and not rest[-2].endswith("ing"):
+        orders.append(_ORDER_WORDS[rest.pop()])
     if skip is not None and not orders:
         orders = ["left"]
 

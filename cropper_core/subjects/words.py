@@ -166,7 +166,8 @@ def _groups(boxes: Edges, scores: NDArray[Any]) -> NDArray[np.bool_]:
 def _echoes(boxes: Edges, scores: NDArray[Any]) -> NDArray[np.bool_]:
     """Which boxes are a part of a clearly better one, or a loose fit around it. A child before an adult is neither."""
     holds = _holds(boxes)
-    return ((holds | holds.T) & ~_peers(scores)).any(axis=0)
+    outdone = (holds | holds.T) & ~_peers(scores)
+    return outdone.sum(axis=0) > 0
 
 
 def load_word_finder(models: Models) -> WordFinder:

@@ -48,6 +48,8 @@ ALL = [0, 1, 2, 3, 4]
         ("the biggest dog", [1], True),
         ("the second largest dog", [3], True),
         ("the smallest of the dogs", [2], True),
+        ("the largest of the three dogs", [1], True),
+        ("dog (right)", [1], True),
         ("the tallest dog", [3], True),
         ("the nearest dog", [1], True),
         ("the dog closest to the camera", [1], True),
@@ -61,7 +63,15 @@ def test_which_dogs_are_meant(words, chosen, selects):
 
 @pytest.mark.parametrize(
     ("words", "chosen"),
-    [("the largest", [1]), ("the left one", [2]), ("second from the left", [0]), ("the top", [4]), ("both", ALL)],
+    [
+        ("the largest", [1]),
+        ("the left one", [2]),
+        ("second from the left", [0]),
+        ("the top", [4]),
+        ("both", ALL),
+        ("top right", [4]),
+        ("the far left", [2]),
+    ],
 )
 def test_words_may_only_say_which(words, chosen):
     phrase = parse_phrase(words)
@@ -98,7 +108,7 @@ def test_plurals(plural, noun):
     "noun",
     [
         *["bus", "glasses", "dress", "jeans", "cactus", "sheep", "ramen", "red top", "top hat", "top with stripes"],
-        *["front door", "middle aged man", "man with two dogs", "dog's bowl", "747", "犬", "कुत्ता"],
+        *["front door", "middle aged man", "man with two dogs", "dog's bowl", "man facing left", "747", "犬", "कुत्ता"],
     ],
 )
 def test_nouns_that_only_look_like_more(noun):

@@ -79,7 +79,8 @@ def test_a_host_may_move_it_between_the_picture_and_the_words(street):
 
 
 @pytest.mark.slow
-def test_a_damaged_file_in_a_model_folder_is_named(tmp_path):
+def test_a_damaged_file_in_a_model_folder_is_named(tmp_path, monkeypatch):
+    monkeypatch.delenv("CROPPER_MODELS")
     (tmp_path / OWL_WEIGHTS.local_name).write_bytes(b"half a download")
     with pytest.raises(ModelError, match=OWL_WEIGHTS.local_name):
         load_word_finder(Models.on("cpu", [str(tmp_path)]))
