@@ -16,7 +16,7 @@ from .directing.direction import Direction, Director
 from .directing.locator import Locator
 from .errors import CropperError, InputError
 from .geometry import Box
-from .imaging.views import VIEW_SIDE, WHOLE, View, Viewable, viewed
+from .imaging.views import WHOLE, View, Viewable, viewed
 from .library.folder import open_library
 from .library.taste import Taste, taste_of
 from .method.method import Method
@@ -28,6 +28,7 @@ from .scorers.ranker.scorer import load_ranker
 from .search.loop import search_formats
 from .search.options import KEYLESS_ENGINES, VLM_ENGINE, EngineOptions
 from .search.protocols import Analysis, Scorer
+from .search.regions import analysed_in_full
 from .support.models import Models
 from .vlm.client import VLM
 from .vlm.endpoints import endpoints
@@ -37,6 +38,7 @@ Tag = TypeVar("Tag")
 
 # A batch ends early once its decoded pictures hold this many pixels, which bounds the memory.
 _BATCH_PIXELS = 50_000_000
+_CLOSER_SIDE = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,10 +95,8 @@ class Engine:
 
     def _analysed(self, images: Sequence[Viewable]) -> list[AnalysedImage]:
         views = [viewed(image, self.view_side) for image in images]
-        analyses = self.scorer.analyse(views)
-        if self.models and not self.scorer.detects:
-            for analysis, detected in zip(analyses, load_ranker(self.models, "fast").analyse(views), strict=True):
-                analysis.detections = detected.detections
+        detector = load_ranker(self.models, "fast") if self.models and not self.scorer.detects else None
+        analyses = analysed_in_full(self.scorer, detector, views)
         return [AnalysedImage(self, view, analysis) for view, analysis in zip(views, analyses, strict=True)]
 
 
@@ -130,8 +130,7 @@ class AnalysedImage:
 
     def _window_analysis(self, window: Box) -> Analysis:
         if window not in self._windows:
-            detail = self.view.detail(np.array(window.edges), VIEW_SIDE)
-            [self._windows[window]] = self.engine.scorer.analyse([View(detail, (window.width, window.height))])
+            [self._windows[window]] = self.engine.scorer.analyse([self.view.part(window, _CLOSER_SIDE)])
         return self._windows[window]
 
     def steered(self, constraints: Constraints) -> Analysis:
@@ -148,7 +147,9 @@ class AnalysedImage:
         """By the scorer that studied the examples."""
         taste = self.engine.taste
         return (
-            taste.scorer.analyse([self.view])[0] if taste and taste.scorer is not self.engine.scorer else self.analysis
+            analysed_in_full(taste.scorer, None, [self.view])[0]
+            if taste and taste.scorer is not self.engine.scorer
+            else self.analysis
         )
 
 

@@ -17,10 +17,10 @@ LEAST_SIDE = 96
 ABOUT_SPAN = 0.25
 """A crop is about a subject that spans this share of it, one way or the other."""
 
-# With a little to spare, since a found box is approximate.
-_LEAST_SPAN = 0.28
+# With a little to spare, and more for a found box, which is approximate.
+_LEAST_SPAN, _LEAST_FOUND_SPAN = 0.262, 0.31
 # The subject's middle stays this far in, even beside the picture's edge.
-_LEAST_INSET = 0.215
+_LEAST_INSET = 0.207
 _WINDOW_ROOM = 1.1
 _LONGEST_WINDOW = 2
 # For a shot or a fill, a crop may be enlarged this many times to reach an output size.
@@ -62,8 +62,9 @@ def composed_around(subject: Subject, constraints: Constraints) -> Framing:
     """Crops that are about `subject`: close enough for it to count, and with it clear of their outer fifths."""
     size, box = np.array(subject.source_size), np.array(subject.box.edges)
     shape = np.minimum(size, _LONGEST_WINDOW * size.min())
-    closeness = (sides_of(box) / shape).max() / _LEAST_SPAN
-    most = shape * closeness if closeness < 1 else np.maximum(shape, sides_of(box) / _LEAST_SPAN)
+    span = _LEAST_FOUND_SPAN if subject.outline is None else _LEAST_SPAN
+    closeness = (sides_of(box) / shape).max() / span
+    most = shape * closeness if closeness < 1 else np.maximum(shape, sides_of(box) / span)
     to_edges = np.minimum(centres_of(box), size - centres_of(box))
     most = np.minimum(np.minimum(most, to_edges / _LEAST_INSET), size)
     # A loose crop was asked for, so it needn't be about the subject.

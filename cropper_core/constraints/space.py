@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import ConstraintError
-from ..geometry import Edges, Size, around, centres_of, frame, placed, sides_of, to_pixels
+from ..geometry import Edges, Size, areas_of, around, centres_of, overlap, placed, sides_of, to_pixels
 from ..imaging.integral import IntegralImage
 from ..imaging.masks import Mask, bounds, read_mask
 from .framing import Framing
@@ -26,6 +26,7 @@ _MARGIN_SHARES = (1.0, 0.5, 0.25, 0.0)
 # A crop around a subject has the subject's centre at least this far in, where the image allows.
 _SUBJECT_INSET = 0.25
 _RETREAT_STEPS = 8
+_WITHIN = 0.95
 
 
 @dataclass(frozen=True)
@@ -50,10 +51,16 @@ class CropSpace:
     """Given where only this part of the image is worth searching."""
     closest: Sides | None = None
     """The least size that holds the subject, before any output size raises it."""
+    content: Edges | None = None
+    """Given where the image has a border, which crops stay inside."""
+
+    @property
+    def limits(self) -> Edges:
+        return np.array([0, 0, *self.image_size]) if self.content is None else self.content
 
     @property
     def searched(self) -> Edges:
-        return np.array([0, 0, *self.image_size]) if self.window is None else self.window
+        return self.limits if self.window is None else self.window
 
     def project(self, boxes: Edges) -> Edges:
         """The allowed crop near each of `boxes`, which are in pixels and may be fractional or stray outside."""
@@ -79,7 +86,8 @@ class CropSpace:
         for span in self.spans:
             start, end = span[:2], span[2:] - sides
             corners = np.clip(corners, np.minimum(start, end), np.maximum(start, end))
-        return np.minimum(np.maximum(corners, 0), self.image_size - sides)
+        limits = self.limits
+        return np.minimum(np.maximum(corners, limits[:2]), limits[2:] - sides)
 
     def _snap(self, centres: Edges, sides: Sides) -> Edges:
         sides = self.sizes.nearest(sides)
@@ -102,10 +110,12 @@ def crop_space(
     heads: Edges = NO_HEADS,
     sizes: Sizes | None = None,
     framing: Framing | None = None,
+    content: Edges | None = None,
 ) -> CropSpace:
     """Resolves `constraints` against an image. `heads`, in pixels and surest first, matter if the subject can't fit.
 
     `sizes` replaces those that the constraints allow. `framing` stands for their subject, shot and fill.
+    Crops stay within `content`, unless what they must hold, or their least size, needs the border too.
     """
     keep = read_mask(constraints.keep, image_size, "keep mask")
     avoid = read_mask(constraints.avoid, image_size, "avoid mask")
@@ -114,11 +124,17 @@ def crop_space(
     if framing is None and kept is not None:
         framing = Framing(kept, keep)
     held = None if framing is None else framing.extent if kept is None else around(np.array([framing.extent, kept]))
-    sizes = sizes or allowed_sizes(image_size, constraints, np.zeros(2) if held is None else sides_of(held))
+    held_sides = np.zeros(2) if held is None else sides_of(held)
+    if content is not None and (held is None or (framing and framing.exact) or _mostly_within(held, content)):
+        sizes = sizes or allowed_sizes(tuple(sides_of(content)), constraints, held_sides)
+        if sizes is not None and held is not None:
+            held = np.clip(held, np.tile(content[:2], 2), np.tile(content[2:], 2))
+    if sizes is None:
+        content, sizes = None, allowed_sizes(image_size, constraints, held_sides)
     if sizes is None:
         raise _unmet(image_size, terms)
     least = LEAST_SIDE_SHARE * sizes.largest if framing is None or framing.least is None else framing.least
-    free = CropSpace(image_size, constraints.ratio, sizes.at_least(least))
+    free = CropSpace(image_size, constraints.ratio, sizes.at_least(least), content=content)
     if keep is None and constraints.keep is not None:
         free = _noted(free, "The keep mask is empty, so the crop was chosen without it.")
 
@@ -148,6 +164,10 @@ def crop_space(
     raise _unmet(image_size, terms, " Even the smallest allowed crop, {}x{}, touches the avoid mask.".format(*sides))
 
 
+def _mostly_within(box: Edges, content: Edges) -> bool:
+    return bool(overlap(box, content) >= _WITHIN * areas_of(box))
+
+
 def _spread_corners(clear: Mask) -> Edges:
     """Some of the places that are `clear`, from all over. It is empty only if there is no such place."""
     rows = _spread(np.flatnonzero(clear.any(axis=1)))
@@ -169,7 +189,7 @@ def _around_subject(
     for share in _MARGIN_SHARES:
         reach = to_pixels(share * margin * sides_of(subject).max())
         padded = around(np.array([held, subject + reach * np.array([-1, -1, 1, 1])]))
-        padded = np.clip(padded, 0, frame(space.image_size).astype(np.int64))
+        padded = np.clip(padded, np.tile(space.limits[:2], 2), np.tile(space.limits[2:], 2))
         if ((sides_of(padded) > room) & ~too_long).any():
             continue
         holding = replace(space, sizes=space.sizes.at_least(sides_of(padded)), spans=(padded,))

@@ -52,6 +52,11 @@ class View:
         part = self._shown.crop(Box.from_edges(box).edges)
         return _seen(part, max(1, side * min(part.size) // max(part.size)))
 
+    def part(self, box: Box, side: int = VIEW_SIDE) -> View:
+        """A view of `box` alone, as if it were a picture."""
+        longer = side * max(box[2:]) // min(box[2:])
+        return View(self.detail(np.array(box.edges), longer), (box.width, box.height))
+
     @cached_property
     def _shown(self) -> Image.Image:
         picture = self.picture or upright(self.path or "")

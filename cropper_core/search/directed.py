@@ -14,17 +14,17 @@ from .dense import dense_search
 from .protocols import Analysis, Scores
 
 # What it costs to hold the whole of a rival: a main head or object beside the subject, of at least this share of it.
-_RIVAL, _RIVAL_SIZE = 1.2, 0.6
+_RIVAL, _RIVAL_SIZE = 0.9, 0.6
 _OWN_SHARE = 0.5
 # And to have the subject's middle half a frame from the crop's.
-_OFF_CENTRE = 1.5
+_OFF_CENTRE = 0.8
 
 
 class DirectedAnalysis(Analysis):
     """`closer` is of `window` alone, and judges composition. `whole` knows of those whom the window's edge slices."""
 
     def __init__(self, whole: Analysis, subject: Edges, closer: Analysis | None = None, window: Edges | None = None):
-        self.image_size, self.detections = whole.image_size, whole.detections
+        self.describe_as(whole)
         self._whole, self._closer, self._window = whole, closer, window
         self._subject = subject / frame(self.image_size)
         self._rivals = _rivals(self._subject, self.detections)

@@ -52,7 +52,9 @@ def search_formats(
     """Several searches of one image in step. `proposer` replaces the analysis's own."""
     top = Selection(top).top
     heads = analysis.detections.head_boxes(analysis.image_size)
-    spaces = [crop_space(analysis.image_size, constraints, heads, framing=framing) for constraints in formats]
+    spaces = [
+        crop_space(analysis.image_size, constraints, heads, None, framing, analysis.content) for constraints in formats
+    ]
     first = [Run(space, proposer or analysis.propose) for space in spaces]
     run_rounds(first, analysis.score, on_round)
     final = [_tightened(run, constraints, heads) for run, constraints in zip(first, formats, strict=True)]

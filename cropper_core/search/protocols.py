@@ -32,6 +32,12 @@ class Analysis(ABC):
     image_size: Size
     detections: SceneDetections = EMPTY_SCENE
     """Given by a scorer that `detects`, as is `embedding`."""
+    content: Edges | None = None
+    """What lies inside the picture's border, if it has one. Crops stay within it."""
+
+    def describe_as(self, other: Analysis) -> None:
+        """For an analysis that only scores the boxes of `other` differently."""
+        self.image_size, self.detections, self.content = other.image_size, other.detections, other.content
 
     @abstractmethod
     def score(self, boxes: Edges) -> Scores:

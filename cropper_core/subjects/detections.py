@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..geometry import Edges, Size, areas_of, around, centres_of, frame, sides_of, to_pixels
+from ..geometry import Edges, Size, areas_of, around, centres_of, frame, overlap, sides_of, to_pixels
 
 HAIR = (-0.15, -0.2, 0.15, 0.1)
 """A detected head is approximate, and hair and hats lie this far outside it, in shares of its box."""
 
 MAIN_OBJECT = 0.5
 
+_CLASSES = ("heads", "figures", "texts", "objects")
 _SURE, _CERTAIN = 0.6, 0.85
 # Things of this share of the largest one's size count the same, or hair would decide between two people.
 _ALIKE = 0.7
@@ -31,6 +33,13 @@ class Detections(NamedTuple):
     confidence: NDArray[Any] = np.empty(0)
     size_weight: NDArray[Any] | float = 1.0
     """Each counts as this share of its size."""
+    seen_share: float = 1.0
+    """The share of the image that the detector saw at once. Sizes are judged against that."""
+
+    def placed_at(self, place: Edges) -> Detections:
+        """In a larger image, of which they were found in the part `place`."""
+        boxes = np.tile(place[:2], 2) + self.boxes * np.tile(sides_of(place), 2)
+        return self._replace(boxes=boxes, seen_share=self.seen_share * float(areas_of(place)))
 
     @property
     def certainty(self) -> NDArray[Any]:
@@ -50,7 +59,7 @@ class Detections(NamedTuple):
 
     def importance(self, small: float) -> NDArray[Any]:
         """The prominence, and less of it for a thing whose side is under `small`, even if it is the largest."""
-        return self.prominence * np.minimum(np.sqrt(areas_of(self.boxes)) / small, 1)
+        return self.prominence * np.minimum(np.sqrt(areas_of(self.boxes) / self.seen_share) / small, 1)
 
     @property
     def sure_order(self) -> NDArray[np.intp]:
@@ -83,6 +92,9 @@ class SceneDetections:
     labels: tuple[str, ...] = ()
     """Of the objects."""
 
+    def placed_at(self, place: Edges) -> SceneDetections:
+        return replace(self, **{name: getattr(self, name).placed_at(place) for name in _CLASSES})
+
     @property
     def main_objects(self) -> Edges:
         return self.objects.boxes[self.objects.confidence >= MAIN_OBJECT]
@@ -102,6 +114,29 @@ class SceneDetections:
 
 
 EMPTY_SCENE = SceneDetections()
+
+
+def merged(scenes: Sequence[SceneDetections], places: Sequence[Edges]) -> SceneDetections:
+    """From overlapping tiles. What is in two of them counts once, as the tile that shows more of it has it."""
+    placed = [scene.placed_at(place) for scene, place in zip(scenes, places, strict=True)]
+    found, kept = {}, {}
+    for name in _CLASSES:
+        parts: list[Detections] = [getattr(scene, name) for scene in placed]
+        boxes = np.concatenate([part.boxes for part in parts])
+        confidence = np.concatenate([part.confidence for part in parts])
+        weights = np.concatenate([np.broadcast_to(part.size_weight, len(part.boxes)) for part in parts])
+        kept[name] = sorted(_distinct(boxes, confidence), key=lambda at: -confidence[at])
+        found[name] = Detections(boxes[kept[name]], confidence[kept[name]], weights[kept[name]], parts[0].seen_share)
+    labels = [label for scene in scenes for label in scene.labels]
+    return SceneDetections(**found, labels=tuple(labels[at] for at in kept["objects"]))
+
+
+def _distinct(boxes: Edges, confidence: NDArray[Any]) -> list[int]:
+    kept: list[int] = []
+    for at in np.argsort(-confidence * np.sqrt(areas_of(boxes)), kind="stable").tolist():
+        if not (overlap(boxes[kept], boxes[at]) > areas_of(boxes[at]) / 2).any():
+            kept.append(at)
+    return kept
 
 
 def padded(boxes: Edges, padding: ArrayLike) -> Edges:

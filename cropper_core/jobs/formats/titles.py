@@ -56,7 +56,9 @@ def beside_title(image: AnalysedImage, direction: Direction, wanted: Format) -> 
     else:
         direction = _free_to_move(direction)
         heads = image.analysis.detections.head_boxes(size)
-        frames = _candidates(crop_space(size, direction.constraints, heads, framing=direction.framing))
+        frames = _candidates(
+            crop_space(size, direction.constraints, heads, None, direction.framing, direction.analysis.content)
+        )
     chosen = min(options, key=lambda option: round(float(shown.cost(option, frames).min()) / _HIDDEN))
     costs = shown.cost(chosen, frames)
     clearest = frames[costs <= costs.min() + _HIDDEN / 4]
