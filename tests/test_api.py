@@ -53,6 +53,7 @@ def test_any_number_of_boxes_is_scored(rider):
     assert score(rider, []) == []
 
 
+@pytest.mark.slow
 def test_formats_share_one_look(rider):
     looks = []
     hook = load_ranker(Models.on()).backbone.register_forward_hook(lambda *_: looks.append(1))
@@ -63,6 +64,7 @@ def test_formats_share_one_look(rider):
     assert [crops[0].box for crops in results] == [crops[0].box for crops in singly]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ratio", [None, "4:5"])
 def test_tightness_shrinks_the_crop_but_leaves_the_score_alone(rider, ratio):
     crops = [crop(rider, ratio, tightness=tightness)[0] for tightness in (-1, 0, 0.3, 0.6, 1)]
@@ -87,6 +89,7 @@ def test_a_person_who_cannot_fit_keeps_her_head_and_the_result_says_so(street):
     assert holds(best.box, STREET_HEAD) and best.subject_cut and "Its head is kept" in best.notes[0]
 
 
+@pytest.mark.slow
 def test_masks_of_every_kind_agree(rider, tmp_path):
     mask = mask_of(rider.size, (340, 200, 40, 60))
     grey = Image.fromarray(mask).convert("L")
@@ -107,6 +110,7 @@ def test_an_empty_mask_is_reported_and_a_misshapen_one_refused(rider):
         crop(rider, mask=np.ones((200, 400)))
 
 
+@pytest.mark.slow
 def test_images_of_every_kind_agree(rider):
     array = np.array(rider)
     tensor = torch.from_numpy(array) / 255
@@ -126,6 +130,7 @@ def test_what_lies_under_clear_pixels_is_ignored(rider):
     assert crop(junk) == crop(clean)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [(1, 1), (1, 260), (3, 2), (20000, 200)])
 @pytest.mark.parametrize("ratio", [None, "16:9"])
 def test_odd_images_get_a_valid_crop(size, ratio):

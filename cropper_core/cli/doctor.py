@@ -53,9 +53,8 @@ def run(options: Namespace) -> int:
             check(f"endpoint {name}", partial(_endpoint, known, name))
         if known.stray:
             raise VLMError(known.stray)
-        return f"{endpoints_file()}" + " (there is none; the built-in endpoints need none)" * (
-            not endpoints_file().exists()
-        )
+        path = endpoints_file()
+        return str(path) if path.exists() else f"{path} (there is none; the built-in endpoints need none)"
 
     models = Models.on(options.device)
     print(f"Cropper {__version__} on Python {sys.version.split()[0]}, {models.device}. Its files are in {home()}.")

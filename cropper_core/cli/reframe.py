@@ -25,7 +25,8 @@ def run(options: Namespace) -> int:
     out = out_folder(options)
     batch = Batch(options.paths, [out], CONTAINERS, tags=[tag_of(label)])
     engine = engine_of(options)
-    reframer, masks = Reframer(engine, constraints, CameraOptions.of(vars(options))), _masks(options.mask)
+    reframer = Reframer(engine, constraints, CameraOptions.of(vars(options)))
+    masks = _masks(options.mask)
 
     def work(path: Path) -> tuple[list[Box], Path | None]:
         with tqdm(read_frames(path), unit="frame", leave=False, delay=1) as frames:

@@ -31,7 +31,8 @@ _LEAST_RANGE = 0.06
 def describe(sample: Tensor) -> Tensor:
     """Quantiles of the sample's grey, brightest and darkest channel, chroma, and two colour differences."""
     red, green, blue = sample.T
-    high, low = torch.maximum(torch.maximum(red, green), blue), torch.minimum(torch.minimum(red, green), blue)
+    high = torch.maximum(torch.maximum(red, green), blue)
+    low = torch.minimum(torch.minimum(red, green), blue)
     planes = torch.stack([luma(sample)[:, 0], high, low, high - low, (red - green + 1) / 2, (blue - green + 1) / 2])
     levels = (planes * 255).round().to(torch.uint8).numpy()
     found = [np.searchsorted(np.bincount(plane).cumsum(), _SHARES * len(plane)) for plane in levels]

@@ -60,7 +60,8 @@ class Sketch:
 
 def find_shots(sketches: Sequence[Sketch]) -> list[list[int]]:
     """The pictures' places, by shot. An unrelated picture is a shot of its own."""
-    steps, fading = list(map(_tone_change, sketches, sketches[1:])), _fading(sketches)
+    steps = list(map(_tone_change, sketches, sketches[1:]))
+    fading = _fading(sketches)
     starts = [0]
     for at, sketch in enumerate(sketches[1:], start=1):
         usual = float(np.median(steps[max(at - 1 - _REACH, 0) : at + _REACH]))

@@ -113,7 +113,9 @@ class Enhancer:
 
     def plan(self, images: Sequence[torch.Tensor]) -> Plan:
         """One edit for all of `images`. A VLM is shown the middle one."""
-        sample, steps, trace = sample_of(images), given_edit(self.options.steps), tuple[Round, ...]()
+        sample = sample_of(images)
+        steps = given_edit(self.options.steps)
+        trace: tuple[Round, ...] = ()
         if not self.options.strength:
             return Plan((), sample)
         if steps is None:
@@ -145,7 +147,7 @@ def for_each_image(plans: Sequence[Plan], shots: Sequence[Sequence[int]]) -> lis
 
 def notes_of(plans: Sequence[Plan], shots: Sequence[Sequence[int]]) -> tuple[str, ...]:
     return tuple(
-        f"Image {shot[0] + 1}: " * (len(shots) > 1) + note
+        f"Image {shot[0] + 1}: {note}" if len(shots) > 1 else note
         for plan, shot in zip(plans, shots, strict=True)
         for note in plan.notes
     )

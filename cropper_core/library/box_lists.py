@@ -63,7 +63,8 @@ def read_rows(path: Path) -> list[Row]:
         raise InputError(f"{path}, line {error.lineno}: this isn't JSON ({error.msg}).") from None
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError, OverflowError, csv.Error) as error:
         cause = error if isinstance(error, (InputError, csv.Error)) else f"it needs {_EXPECTED}."
-        raise InputError(f"{path}{f', line {line}' * bool(line)}: {cause}") from None
+        place = f"{path}, line {line}" if line else path
+        raise InputError(f"{place}: {cause}") from None
     if not rows:
         raise InputError(f"{path} lists no boxes.")
     if doubt := _doubt_about(rows):

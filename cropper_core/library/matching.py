@@ -55,14 +55,18 @@ def _match(original: Image.Image, copy: Image.Image, box: Edges) -> float:
     box = np.clip(box, 0, frame(original.size))
     if sides_of(box).min() < 1:
         return 0.0
-    first, second = _detail(original.resize(copy.size, Image.Resampling.BILINEAR, tuple(box))), _detail(copy)
+    first = _detail(original.resize(copy.size, Image.Resampling.BILINEAR, tuple(box)))
+    second = _detail(copy)
     return float((first * second).sum() / np.sqrt((first**2).sum() * (second**2).sum() + 1e-9))
 
 
 def _coarse_matches(original: Image.Image, copy: Image.Image) -> Edges:
     """Normalised cross-correlation at each scale."""
-    small, source = _at_most(original, _COARSE_SIDE), _at_most(copy, 2 * _COARSE_SIDE)
-    plane, boxes, scores = _detail(small), [], []
+    small = _at_most(original, _COARSE_SIDE)
+    source = _at_most(copy, 2 * _COARSE_SIDE)
+    plane = _detail(small)
+    boxes = []
+    scores = []
     energies = IntegralImage(plane**2)
     shapes = np.maximum(to_pixels(_SCALES[:, None] * largest_sides(small.size, copy.width / copy.height)), 1)
     for width, height in np.unique(shapes, axis=0):

@@ -96,7 +96,8 @@ class Taste:
     def _carried(self, anchors: Anchors, ratio: float | None) -> tuple[Edges, NDArray[Any]]:
         """The examples' crops on another picture, [ways, examples, 4], and how much each counts."""
         own = np.stack([example.anchors.boxes for example in self.examples], axis=1)
-        crops, targets = np.array([example.crop for example in self.examples]), anchors.boxes[:, None]
+        crops = np.array([example.crop for example in self.examples])
+        targets = anchors.boxes[:, None]
         scales = sides_of(targets) / np.maximum(sides_of(own), 1e-3)
         boxes = (targets + (crops - own) * np.tile(scales, 2)).clip(0, 1)
         usable = sides_of(boxes).min(axis=2) > 0
@@ -136,7 +137,8 @@ class SteeredAnalysis(Analysis):
     care: float
 
     def __post_init__(self) -> None:
-        self.image_size, self.detections = self.analysis.image_size, self.analysis.detections
+        self.image_size = self.analysis.image_size
+        self.detections = self.analysis.detections
 
     def score(self, boxes: Edges) -> NDArray[np.float32]:
         shares = boxes / frame(self.image_size)

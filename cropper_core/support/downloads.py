@@ -42,7 +42,8 @@ class StockFile(ABC):
 
     def on_disk(self, folders: Iterable[str] = ()) -> Path | None:
         for folder in filter(None, [os.environ.get(MODELS_VARIABLE), *folders]):
-            if (path := Path(folder, self.local_name)).is_file():
+            path = Path(folder, self.local_name)
+            if path.is_file():
                 return path
         return self._cached()
 

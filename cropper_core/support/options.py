@@ -88,7 +88,8 @@ def share_of(keywords: Mapping[str, object], known: type) -> dict[str, Any]:
 
 def require_range(name: str, value: float, low: float, high: float, whole: bool = False) -> None:
     if not isinstance(value, Integral if whole else Real) or not low <= value <= high:
-        raise InputError(f"{name} must be a {'whole ' * whole}number from {low} to {high}, not {value!r}.")
+        kind = "whole number" if whole else "number"
+        raise InputError(f"{name} must be a {kind} from {low} to {high}, not {value!r}.")
 
 
 def require_choice(kind: str, name: str, choices: Collection[str]) -> None:

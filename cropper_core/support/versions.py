@@ -16,7 +16,8 @@ _MODULES = {"pillow": "PIL"}
 
 
 def require_recent(package: str) -> None:
-    found, oldest = import_module(_MODULES.get(package, package)).__version__, OLDEST[package]
+    found = import_module(_MODULES.get(package, package)).__version__
+    oldest = OLDEST[package]
     if Version(found).release < Version(oldest).release:
         raise ModelError(f"This needs {package} {oldest} or later, and found {found}. {how_to_upgrade(package)}")
 

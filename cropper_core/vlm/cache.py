@@ -36,7 +36,8 @@ def remember(key: str, text: str) -> None:
         return
     # Another process may be trimming too, and then its pass will do.
     with suppress(OSError):
-        files, used = {path: path.stat() for path in cache_folder().glob("*.txt")}, 0
+        files = {path: path.stat() for path in cache_folder().glob("*.txt")}
+        used = 0
         for path in sorted(files, key=lambda path: -files[path].st_mtime_ns):
             used += -(-files[path].st_size // _BLOCK) * _BLOCK
             if used > MOST_BYTES:

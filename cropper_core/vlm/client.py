@@ -62,7 +62,10 @@ class VLM:
         if not endpoint.model:
             raise VLMError(f"The VLM {endpoint.name!r} needs a model's name.")
         endpoint.key()
-        self.endpoint, self.device, self.temperature, self.seed = endpoint, device, temperature, seed
+        self.endpoint = endpoint
+        self.device = device
+        self.temperature = temperature
+        self.seed = seed
         self._backend: Backend | None = None
         self._connecting, self._counting = Lock(), Lock()
         self._takes_schema = True
@@ -96,11 +99,13 @@ class VLM:
     def ask(self, request: Request, read: Callable[[str], Found], wanted: int = 1) -> Answer[Found]:
         """What `read` finds in the reply. One that was cut off counts only if it opens with all `wanted`."""
         key = self._key(request)
-        if (text := cache.recall(key)) is not None and len(found := read(text)):
+        text = cache.recall(key)
+        if text is not None and len(found := read(text)):
             return Answer(found, text, self._counted(Usage(cached_replies=1)))
         if self.failures and key in self.failures:
             raise self.failures[key]
-        backend, request = self.backend(), replace(request, seed=int(key[:12], 16))
+        backend = self.backend()
+        request = replace(request, seed=int(key[:12], 16))
 
         def attempt() -> Answer[Found]:
             # One step, so that a reply which comes after its job was abandoned is cached all the same.

@@ -32,31 +32,37 @@ class Transcript:
         """`inputs` are a processor's output for the next piece of one sequence."""
         given = {name: value.to(self._model.device) for name, value in inputs.items() if name != "attention_mask"}
         positions = self._position + self._own_positions(given)
-        self.length, self._position = self.length + positions.shape[-1], int(positions.max()) + 1
+        self.length += positions.shape[-1]
+        self._position = int(positions.max()) + 1
         limit = getattr(self._model.config.get_text_config(), "max_position_embeddings", self._position)
         if self._position > limit:
             raise VLMError(f"The prompt is longer than the local VLM's {limit} tokens. Use fewer examples.")
         output = self._model(
             **given, **{self._cache_name: self._cache}, position_ids=positions, use_cache=True, logits_to_keep=1
         )
-        self._cache, self.logits = output[self._cache_name], output.logits[0, -1]
+        self._cache = output[self._cache_name]
+        self.logits = output.logits[0, -1]
 
     def _own_positions(self, given: Mapping[str, torch.Tensor]) -> torch.Tensor:
         """Qwen's models place image tokens on a grid, and work that out themselves only with an empty cache."""
-        ids, on_grid = given["input_ids"], getattr(self._model.base_model, "get_rope_index", None)
+        ids = given["input_ids"]
+        on_grid = getattr(self._model.base_model, "get_rope_index", None)
         if on_grid and "pixel_values" in given:
             return on_grid(**{name: given[name] for name in signature(on_grid).parameters if name in given})[0]
         in_line = torch.arange(ids.shape[1], device=ids.device)[None]
         return in_line.expand(3, 1, -1) if on_grid else in_line
 
 
-class Writer:
+class ConstrainedDecoder:
     """Samples only among tokens that lead to an allowed text. Fixed text is read in one pass, not generated."""
 
     def __init__(self, transcript: Transcript, tokenizer: Any, temperature: float, seed: int) -> None:
-        self._transcript, self._tokenizer, self._temperature = transcript, tokenizer, temperature
+        self._transcript = transcript
+        self._tokenizer = tokenizer
+        self._temperature = temperature
         self._random = torch.Generator().manual_seed(seed)
-        self._written, self._unread = "", list[int]()
+        self._written = ""
+        self._unread = list[int]()
 
     def choose(self, so_far: str, options: Sequence[str], following: str) -> str:
         fixed, ending, *spellings = self._tokenizer(

@@ -81,7 +81,10 @@ class Endpoint:
     def make(cls, name: str, backend: str, **settings: Any) -> Endpoint:
         if backend not in BACKENDS:
             raise VLMError(f"The endpoint {name!r} needs a backend from: {', '.join(BACKENDS)}.")
-        if (url := settings.get("url")) is not None:
+        url = settings.get("url")
+        sdk_url = os.environ.get(_URL_VARIABLES.get(backend, ""))
+        has_own_key = "stored_key" in settings or "key_variables" in settings
+        if url is not None:
             # A password or a key in the URL would show in every error, so this one doesn't repeat it.
             if not _URL.fullmatch(url):
                 raise VLMError(f"The URL of {name!r} must look like http://localhost:8000/v1, with no password or ?.")
@@ -89,11 +92,8 @@ class Endpoint:
             settings = {"key_variables": (), **settings, "url": url.rstrip("/")}
         elif backend == "compatible":
             raise VLMError(f"The endpoint {name!r} needs a url.")
-        elif (url := os.environ.get(_URL_VARIABLES.get(backend, ""))) and not settings.keys() & {
-            "stored_key",
-            "key_variables",
-        }:
-            settings |= {"url": url.rstrip("/")} if _URL.fullmatch(url) else {"key_variables": ()}
+        elif sdk_url and not has_own_key:
+            settings |= {"url": sdk_url.rstrip("/")} if _URL.fullmatch(sdk_url) else {"key_variables": ()}
         if backend == "vertex" and not settings.get("project"):
             raise VLMError(f"The endpoint {name!r} needs a project.")
         return cls(name, backend, **BACKENDS[backend].defaults._asdict() | settings)
@@ -189,11 +189,13 @@ def find_endpoint(name: str) -> Endpoint:
 
 
 def _endpoint(name: str, written: dict[str, str]) -> Endpoint:
-    place, settings = f"[{name}] in {endpoints_file()}", dict[str, Any](written)
+    place = f"[{name}] in {endpoints_file()}"
+    settings = dict[str, Any](written)
     if settings.keys() - {*_TEXTS, *_NUMBERS}:
         raise VLMError(f"{place} has an unknown setting. The settings are {', '.join([*_TEXTS, *_NUMBERS])}.")
     for setting in settings.keys() & _NUMBERS.keys():
-        (low, high), text = _NUMBERS[setting], written[setting]
+        low, high = _NUMBERS[setting]
+        text = written[setting]
         if not (re.fullmatch(r"\d{1,9}(\.\d{1,2})?", text) and low <= float(text) <= high):
             raise VLMError(f"{setting} of {place} must be a number from {low} to {high}.")
         settings[setting] = type(low)(float(text))

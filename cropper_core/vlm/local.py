@@ -15,7 +15,7 @@ from PIL import Image
 from ..errors import ModelError, VLMError
 from ..support.threads import checkpoint
 from ..support.versions import OLDEST, how_to_upgrade, require_recent
-from .decoding import Transcript, Writer
+from .decoding import ConstrainedDecoder, Transcript
 from .endpoints import Endpoint
 from .messages import Backend, Part, Reply, Request
 
@@ -57,7 +57,8 @@ def load_weights(name: str, dtype: torch.dtype) -> Weights:
     images = processor.image_processor
     if getattr(images, "do_image_splitting", False):
         # Tiles of a thumbnail hold nothing new, and cost 17 times the tokens.
-        images.do_image_splitting, images.size = False, getattr(images, "max_image_size", images.size)
+        images.do_image_splitting = False
+        images.size = getattr(images, "max_image_size", images.size)
     return Weights(model.eval().requires_grad_(False), processor)
 
 
@@ -111,7 +112,7 @@ class Local:
         transcript = weights.prefix[1].fork()
         transcript.read(self._inputs(rest, request.rest))
         prompt_length = transcript.length
-        writer = Writer(transcript, processor.tokenizer, self._temperature, request.seed)
+        writer = ConstrainedDecoder(transcript, processor.tokenizer, self._temperature, request.seed)
         return Reply(request.form.fill(writer.choose), prompt_length, transcript.length - prompt_length)
 
     def _inputs(self, text: str, parts: Sequence[Part]) -> dict[str, torch.Tensor]:
@@ -130,6 +131,10 @@ class Local:
 
 
 def connect(endpoint: Endpoint, temperature: float | None, device: torch.device) -> Backend:
-    fast_bfloat16 = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    dtype = torch.float32 if device.type == "cpu" else torch.bfloat16 if fast_bfloat16 else torch.float16
+    if device.type == "cpu":
+        dtype = torch.float32
+    elif device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
+        dtype = torch.bfloat16
+    else:
+        dtype = torch.float16
     return Local(load_weights(endpoint.model, dtype), temperature, device)

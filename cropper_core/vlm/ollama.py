@@ -86,7 +86,8 @@ class Ollama:
         )
 
     def _check(self) -> None:
-        version, model = str(self._call("version").get("version")), self._endpoint.model
+        version = str(self._call("version").get("version"))
+        model = self._endpoint.model
         if tuple(map(int, re.findall(r"\d+", version))) < _OLDEST:
             raise VLMError("Ollama {} cuts long prompts in silence. Update it to {}.{}.{}.".format(version, *_OLDEST))
         if "vision" not in self._call("show", {"model": model}).get("capabilities", ["vision"]):

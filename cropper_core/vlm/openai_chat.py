@@ -57,7 +57,8 @@ class Chat:
             detail = str(error.body.get("message") or error.body) if isinstance(error.body, dict) else error.message
             if error.code in _POLICY_CODES:
                 return Reply("", blocked=detail)
-            wait, final = error.response.headers.get("retry-after"), error.code == "insufficient_quota"
+            wait = error.response.headers.get("retry-after")
+            final = error.code == "insufficient_quota"
             raise Refusal(error.status_code, detail, wait, final) from None
         except ValueError:
             raise Refusal(200, "its answer isn't JSON") from None
@@ -93,12 +94,13 @@ def _reply(completion: Any) -> Reply:
         if choice.finish_reason == "error":
             raise _refusal(getattr(choice, "error", "the model failed"))
         content = choice.message.content or ""
+        filtered = "content filter" if choice.finish_reason == "content_filter" else ""
         return Reply(
             content if isinstance(content, str) else "".join(piece.get("text", "") for piece in content),
             int(getattr(usage, "prompt_tokens", 0) or 0),
             int(getattr(usage, "completion_tokens", 0) or 0),
             cut_off=choice.finish_reason == "length",
-            blocked=str(choice.message.refusal or "content filter" * (choice.finish_reason == "content_filter")),
+            blocked=str(choice.message.refusal or filtered),
         )
     except (AttributeError, LookupError, TypeError, ValueError):
         raise _refusal(getattr(completion, "error", "its answer isn't a chat completion")) from None

@@ -39,7 +39,9 @@ def persist(
             kind = RequestError
             break
         except Refusal as refusal:
-            status, problem, wait = refusal.status, _explained(refusal, endpoint), _seconds(refusal.retry_after)
+            status = refusal.status
+            problem = _explained(refusal, endpoint)
+            wait = _seconds(refusal.retry_after)
             if refusal.final or status not in _PASSING:
                 kind = RequestError if status in _THIS_REQUEST else VLMError
                 break
@@ -76,7 +78,9 @@ def _hold_up(status: int | None) -> str:
 
 
 def _explained(refusal: Refusal, endpoint: Endpoint) -> str:
-    status, detail = refusal.status, " ".join(without_key(str(refusal), endpoint).split())[:_LONGEST_DETAIL].rstrip(".")
+    status = refusal.status
+    one_line = " ".join(without_key(str(refusal), endpoint).split())
+    detail = one_line[:_LONGEST_DETAIL].rstrip(".")
     if status is None:
         place = f" at {endpoint.url}" if endpoint.url else ""
         return f"can't be reached{place} ({detail}). Check the connection, and that its server is running."

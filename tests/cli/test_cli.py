@@ -26,6 +26,7 @@ def first_box(line):
     return Box(best["x"], best["y"], best["width"], best["height"])
 
 
+@pytest.mark.slow
 def test_json_is_a_line_per_image_and_ratio_and_nothing_else(cropper, tmp_path):
     status, out, err = cropper(SAMPLES, "--ratio", "16:9", "--size", "100x200", "--top", 2, "--json")
     records = [json.loads(line) for line in out.splitlines()]
@@ -58,6 +59,7 @@ def test_constraints_reach_the_crop(cropper, rider):
     assert holds(box, (20, 200, 50, 50)) and box[2:] == (144, 144) and box.edges[2] <= 300
 
 
+@pytest.mark.slow
 def test_a_folder_is_done_once_past_bad_files_and_nothing_is_overwritten(cropper, rider, street, tmp_path):
     (tmp_path / "in/sub").mkdir(parents=True)
     for name in ("a.jpg", "a.png", "sub/Été 1.JPG"):
@@ -74,6 +76,7 @@ def test_a_folder_is_done_once_past_bad_files_and_nothing_is_overwritten(cropper
     assert (tmp_path / "in/out/a_crop.png").read_bytes() == first and (tmp_path / "in/out/a_crop (2).png").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tif"])
 def test_a_turned_photo_is_saved_upright_with_its_profile_and_without_its_place(cropper, street, suffix):
     exif = Image.Exif()
@@ -92,6 +95,7 @@ def test_a_turned_photo_is_saved_upright_with_its_profile_and_without_its_place(
     assert saved.getexif()[ExifTags.Base.Artist] == exif[ExifTags.Base.Artist]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", ["gif", "webp", "png"])
 def test_an_animation_keeps_its_frames_and_timing(cropper, rider, street, suffix):
     rider.save(f"a.{suffix}", save_all=True, append_images=[street, rider], duration=[100, 200, 300], loop=0)
@@ -100,6 +104,7 @@ def test_an_animation_keeps_its_frames_and_timing(cropper, rider, street, suffix
     assert [(frame.size, frame.info["duration"]) for frame in frames] == [((160, 90), time) for time in (100, 200, 300)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["1", "L", "LA", "P", "RGBA", "I;16"])
 def test_modes_survive(cropper, rider, mode):
     source = Image.fromarray(np.array(rider.convert("L"), np.uint16) * 257) if mode == "I;16" else rider.convert(mode)

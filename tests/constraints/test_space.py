@@ -35,6 +35,7 @@ def largest(boxes):
     return max(boxes, key=lambda box: box.area)
 
 
+@pytest.mark.slow
 @given(sizes, st.none() | ratios)
 def test_boxes_are_inside_and_at_the_ratio_and_the_largest_is_among_them(size, ratio):
     _, boxes = crops(size, ratio=ratio)
@@ -45,6 +46,7 @@ def test_boxes_are_inside_and_at_the_ratio_and_the_largest_is_among_them(size, r
     assert biggest[2:] == size if ratio is None else (biggest.width == size[0] or biggest.height == size[1])
 
 
+@pytest.mark.slow
 @given(st.data(), sizes, st.none() | ratios, st.floats(0, 1))
 def test_a_subject_that_fits_is_never_cut(data, size, ratio, margin):
     subject = data.draw(boxes_in(size))
@@ -54,6 +56,7 @@ def test_a_subject_that_fits_is_never_cut(data, size, ratio, margin):
     assert all(holds(box, subject) != space.subject_cut for box in boxes)
 
 
+@pytest.mark.slow
 @given(st.data(), sizes, st.none() | ratios, multiples, st.floats(0, 1))
 def test_some_of_the_subject_is_always_kept(data, size, ratio, multiple, margin):
     assume(min(size) >= multiple)
@@ -62,6 +65,7 @@ def test_some_of_the_subject_is_always_kept(data, size, ratio, multiple, margin)
     assert all(mask[y : y + height, x : x + width].any() for x, y, width, height in boxes)
 
 
+@pytest.mark.slow
 @given(st.data(), sizes, st.none() | ratios, multiples, st.integers(1, 60))
 def test_all_constraints_hold_together(data, size, ratio, multiple, least):
     subject, unwanted = data.draw(st.none() | boxes_in(size)), data.draw(boxes_in(size))
@@ -80,6 +84,7 @@ def test_all_constraints_hold_together(data, size, ratio, multiple, least):
         )
 
 
+@pytest.mark.slow
 @given(st.data(), st.tuples(st.integers(20, 300), st.integers(20, 300)))
 def test_a_gap_in_the_avoid_mask_is_always_found(data, size):
     gap = data.draw(boxes_in(size))

@@ -64,6 +64,7 @@ def test_the_interval_matches_the_normal_one_and_resamples_whole_images():
     assert estimate.high - estimate.low == pytest.approx(2 * 1.96 * values.std() / 20, rel=0.1)
 
 
+@pytest.mark.slow
 def test_the_command_measures_the_crops_and_scores_that_users_get(data, capsys):
     assert main(["eval", "--data", str(data), "--json", "--sheets", str(data / "sheets")]) == 0
     records = map(json.loads, capsys.readouterr().out.splitlines())

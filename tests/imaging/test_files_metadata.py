@@ -19,6 +19,8 @@ from cropper_core.imaging.file_formats.gain_maps import APPLE_ROLE
 from cropper_core.imaging.reading import encoded
 from cropper_core.imaging.views import viewed
 
+pytestmark = pytest.mark.slow
+
 BOX = Box(40, 80, 320, 160)
 CUT = Crop(BOX, 0.0, (400, 400))
 LINEAR = (b"gAMA", struct.pack(">I", 100_000))

@@ -119,6 +119,7 @@ def save_many(folder, writer, links, together):
             keep_as_new(draft, target)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("links", [True, False])
 def test_two_processes_that_save_one_name_both_keep_their_file(tmp_path, links):
     context = get_context("spawn")

@@ -51,6 +51,7 @@ def dull(rider):
 NOISE = Image.fromarray(np.random.default_rng(0).integers(0, 256, (40, 60, 3), dtype=np.uint8))
 
 
+@pytest.mark.slow
 @given(st.lists(st.sampled_from(list(PAPER_STEPS)), min_size=1, max_size=8))
 def test_the_papers_steps_match_pil(words):
     # PIL truncates after each step, and we round once.
@@ -174,6 +175,7 @@ def test_an_error_names_the_picture(dull, bad):
         enhance([dull, bad, dull])
 
 
+@pytest.mark.slow
 def test_strength_0_asks_and_loads_nothing(server, dull, monkeypatch):
     monkeypatch.setattr("cropper_core.jobs.enhancing.ColourAnalysis", None)
     assert enhance(dull, 0, vlm="gemini", library="nowhere").image.tobytes() == dull.tobytes()
@@ -181,6 +183,7 @@ def test_strength_0_asks_and_loads_nothing(server, dull, monkeypatch):
     assert enhance(dull, 0, vlm=vlm).steps == () and not server.calls
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("library", [None, Library(STARTER, ())], ids=["none", "empty"])
 def test_with_no_examples_the_vlm_gets_the_starters(server, dull, library):
     server.script = [edits(BRIGHTER)]
@@ -210,6 +213,7 @@ def test_steps_that_cannot_be_read(text, message):
         parse_edit(text)
 
 
+@pytest.mark.slow
 @given(st.lists(st.sampled_from(["black", "white", "gamma", "curve", "+contrast", " ", ",", ".", "0", "1", "5", "-"])))
 def test_any_text_raises_nothing_but_a_refusal(pieces):
     with suppress(InputError):
@@ -219,6 +223,7 @@ def test_any_text_raises_nothing_but_a_refusal(pieces):
 EXTREMES = "black 0.95,white 0.05,gamma 0.1,gamma 10,curve 0.5,curve 1.5,brightness 0,contrast 20,saturation 20"
 
 
+@pytest.mark.slow
 @given(st.lists(st.sampled_from(EXTREMES.split(",")), min_size=1))
 def test_extreme_steps_give_pixels_in_range(steps):
     pixels = enhance(np.array(NOISE) / 255, 2, steps).image
@@ -247,6 +252,7 @@ def test_the_starters_edits_improve_its_pictures():
     assert np.median(gains) > 2
 
 
+@pytest.mark.slow
 def test_a_vlm_proposes_from_examples_and_the_scorer_picks(server, dull):
     server.script = [edits(DARKER, BRIGHTER)]
     result = enhance(dull, vlm="gemini")
@@ -256,6 +262,7 @@ def test_a_vlm_proposes_from_examples_and_the_scorer_picks(server, dull):
     assert "moodier" in server.calls[1].text
 
 
+@pytest.mark.slow
 def test_refinement_shows_the_edits_and_survives_a_late_failure(server, dull):
     server.script = [edits(DARKER), edits(BRIGHTER), Raw(400), "Lovely!"]
     result = enhance(dull, vlm="openai", rounds=5, examples=2)
@@ -265,6 +272,7 @@ def test_refinement_shows_the_edits_and_survives_a_late_failure(server, dull):
         enhance(dull, vlm="openai", examples=0)
 
 
+@pytest.mark.slow
 def test_the_in_process_model_writes_eight_steps(dull):
     result = enhance(dull, vlm="local", vlm_model=SMOL, examples=0, candidates=1, device="cpu")
     assert len(result.steps) == 8 and set(result.steps) <= set(PAPER_STEPS.values())
@@ -290,6 +298,7 @@ def test_the_command(dull, tmp_path, monkeypatch, capsys):
     assert first == second and first
 
 
+@pytest.mark.slow
 def test_eval_prints_autocontrast_beside_each_figure(data, capsys):
     assert main(["eval", "colour", "--data", str(data), "--json"]) == 0
     rows = map(json.loads, capsys.readouterr().out.splitlines())

@@ -79,6 +79,7 @@ def test_a_bad_list_is_refused_by_name(text, message):
         parse_formats(text)
 
 
+@pytest.mark.slow
 @given(st.text("0123456789:x=,; \n%./title op", max_size=40) | st.text(max_size=20).map("{} = 1:1".format))
 def test_any_text_gives_safe_names_or_a_refusal(text):
     try:
@@ -116,6 +117,7 @@ def test_nothing_is_left_to_paint_along_a_side_that_the_source_fills():
     assert made.extended and not made.mask[960].any()
 
 
+@pytest.mark.slow
 @given(st.data(), st.tuples(*[st.integers(40, 300)] * 4), st.sampled_from([None, *SIDES]))
 def test_an_extended_canvas_always_shows_the_whole_subject(data, sizes, side):
     size, output = sizes[:2], sizes[2:]
@@ -129,6 +131,7 @@ def test_an_extended_canvas_always_shows_the_whole_subject(data, sizes, side):
     assert (shown[:2] >= body[:2] - slack).all() and (shown[2:] <= body[2:] + slack).all()
 
 
+@pytest.mark.slow
 def test_the_command_saves_each_name_and_the_mask(command, street, tmp_path):
     street.save("a.png")
     (tmp_path / "list.txt").write_text("bannière = 300x100 title left\n", encoding="utf-16")

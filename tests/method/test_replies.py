@@ -154,6 +154,7 @@ def test_what_we_write_reads_back(notation, given_boxes):
         assert found[:, 3] == pytest.approx(edges[:, 3], abs=1 / notation.steps)
 
 
+@pytest.mark.slow
 @given(notations, st.integers(1, 3), st.data())
 def test_a_constrained_reply_is_always_usable(notation, count, data):
     reply = BoxForm(notation, count).fill(lambda _, options, __: data.draw(st.sampled_from(options)))

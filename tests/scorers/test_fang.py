@@ -82,6 +82,7 @@ def test_flat_and_odd_images(size):
         assert holds(Box(0, 0, *size), best.box) and np.isfinite([best.score, *best.cues.values()]).all()
 
 
+@pytest.mark.slow
 def test_the_command_shows_the_cues_and_runs_the_ablation(data, capsys):
     assert main(["crop", str(SAMPLES / "rider.webp"), "--engine", "fang", "--json"]) == 0
     assert list(json.loads(capsys.readouterr().out)["crops"][0]["cues"]) == ["composition", "boundary", "content"]

@@ -23,6 +23,8 @@ from cropper_core.scorers.ranker.scorer import load_ranker
 from cropper_core.support.models import Models
 from cropper_core.support.storage import write_whole
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def fill_disk(monkeypatch):

@@ -35,7 +35,8 @@ def run_on_ray(
     try:
         if not ray.is_initialized():
             ray.init(address)
-        resources, batches = ray.cluster_resources(), -(-len(jobs) // _BATCH)
+        resources = ray.cluster_resources()
+        batches = -(-len(jobs) // _BATCH)
         gpus = int(resources.get("GPU", 0))
         workers = min(gpus or int(resources.get("CPU", 1)), batches)
         lines = ray.data.from_items([{"line": job.to_line()} for job in jobs], override_num_blocks=batches)

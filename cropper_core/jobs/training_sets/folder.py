@@ -53,7 +53,8 @@ class TrainingSet:
 
     def __str__(self) -> str:
         buckets = {tuple(record.bucket) for record in self.records if record.bucket}
-        done, skipped = len(self.records) - len(self.skipped), len(self.skipped)
+        done = len(self.records) - len(self.skipped)
+        skipped = len(self.skipped)
         return f"Pictures: {done}, buckets: {len(buckets)}, skipped: {skipped}"
 
 
@@ -136,7 +137,8 @@ def _stamp(picture: Path) -> str:
     facts = []
     for path in (picture, *captions_of(picture)):
         with suppress(OSError):
-            facts.append((path.name, (stat := path.stat()).st_size, stat.st_mtime_ns))
+            stat = path.stat()
+            facts.append((path.name, stat.st_size, stat.st_mtime_ns))
     return sha256(ascii(facts).encode()).hexdigest()[:16]
 
 

@@ -50,7 +50,7 @@ def page(summary: str, tiles: Sequence[Tile], skipped: Sequence[Record]) -> byte
         f'<!doctype html><html lang="en"><meta charset="utf-8"><title>Contact sheet</title><style>{_STYLE}</style>',
         f"<h1>{escape(summary)}</h1><p>The most doubtful crops come first: those that lose or slice the most.</p>",
         *figures,
-        "<h2>Skipped</h2>" * bool(skipped),
+        "<h2>Skipped</h2>" if skipped else "",
         *(f"<p><b>{escape(record.source)}</b> {escape(record.error or '')}</p>" for record in skipped),
     ]
     return "\n".join(lines).encode(errors="replace")

@@ -30,7 +30,8 @@ def captions_of(picture: Path) -> dict[Path, str]:
     endings = [case for suffix in CAPTION_SUFFIXES for case in (suffix, suffix.upper())]
     found: dict[str, tuple[Path, str]] = {}
     for pattern in (start + ending for start in ("{0.stem}", "{0.name}") for ending in endings):
-        if os.path.isfile(path := picture.with_name(pattern.format(picture))):
+        path = picture.with_name(pattern.format(picture))
+        if os.path.isfile(path):
             found.setdefault(pattern.lower(), (path, pattern))
     return dict(found.values())
 
@@ -97,4 +98,5 @@ class Step:
 
     def _failed(self, job: Record, error: CropperError) -> Record:
         """The manifest travels with the set, so it doesn't say where the source folder is."""
-        return Record(job.source, job.stamp, str(error).replace(str(self.source / job.source), job.source))
+        message = str(error).replace(str(self.source / job.source), job.source)
+        return Record(job.source, job.stamp, message)

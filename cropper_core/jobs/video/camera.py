@@ -15,7 +15,11 @@ _SWITCH = 1.5
 # A move of more than this between key frames is to another subject, and costs this much more.
 _FOLLOWING, _LEAP = 0.6, 4.0
 # The costs of a path, for each frame and each crop's width: of missing a range, of moving, and of changing speed.
-_MUST, _SHOULD, _MOVING, _ACCELERATING, _JERKING = 60.0, 1.0, 1.0, 10.0, 30.0
+_MUST = 60.0
+_SHOULD = 1.0
+_MOVING = 1.0
+_ACCELERATING = 10.0
+_JERKING = 30.0
 # Further than this many frames from any need to move, moving costs this much more. Otherwise the camera would creep.
 _LEAD, _NEEDLESS = 8, 20.0
 # Small enough that it only chooses where a still camera stands, and never makes it move.
@@ -50,7 +54,8 @@ def follow(scores: NDArray[Any], positions: Positions) -> list[int]:
 
 def still_position(ranges: Ranges) -> float:
     """The one position that holds the subject on the most frames, and is otherwise nearest the best."""
-    low, high, middle = ranges.must_low, ranges.must_high, np.median(ranges.best)
+    low, high = ranges.must_low, ranges.must_high
+    middle = np.median(ranges.best)
     places = np.concatenate([[middle], ranges.should_low, ranges.should_high, low, high])
 
     def held(low: Positions, high: Positions) -> NDArray[Any]:
@@ -76,7 +81,8 @@ def path(ranges: Ranges, limit: float) -> Positions:
 
 def _forced_moves(ranges: Ranges) -> NDArray[np.uint8]:
     """The frames on which even the laziest camera has to move."""
-    forced, low, high = np.zeros(len(ranges.best), dtype=np.uint8), -np.inf, np.inf
+    forced = np.zeros(len(ranges.best), dtype=np.uint8)
+    low, high = -np.inf, np.inf
     for at, wanted in enumerate(zip(ranges.should_low, ranges.should_high, strict=True)):
         forced[at] = wanted[0] > high or wanted[1] < low
         low, high = (min(max(end, wanted[0]), wanted[1]) for end in (low, high))
@@ -91,7 +97,8 @@ def _solved(ranges: Ranges, limit: float, fixed: Positions) -> Positions:
         (same, ranges.should_low, ranges.should_high, _SHOULD),
         (same, ranges.best, ranges.best, _CENTRING / count),
     ]
-    moving = _MOVING * np.where(scipy.ndimage.maximum_filter1d(_forced_moves(ranges), 2 * _LEAD + 1)[1:], 1, _NEEDLESS)
+    near_forced_move = scipy.ndimage.maximum_filter1d(_forced_moves(ranges), 2 * _LEAD + 1)[1:]
+    moving = _MOVING * np.where(near_forced_move, 1, _NEEDLESS)
     for cost in (moving, _ACCELERATING, _JERKING)[: count - 1]:
         difference = difference[1:] - difference[:-1]
         rest = np.zeros(difference.shape[0])
@@ -100,10 +107,14 @@ def _solved(ranges: Ranges, limit: float, fixed: Positions) -> Positions:
     matrices, lows, highs, costs = zip(*terms, strict=True)
     rows = scipy.sparse.vstack(matrices)
     excess = -scipy.sparse.identity(rows.shape[0])
+    excess_costs = [cost * np.ones(len(low)) for cost, low in zip(costs, lows, strict=True)]
+    excess_bounds = [(0, None)] * rows.shape[0]
+    pinned = [(position, position) for position in fixed]
+    free = [(0, limit)] * (count - len(fixed))
     solution = scipy.optimize.linprog(
-        np.concatenate([np.zeros(count), *(cost * np.ones(len(low)) for cost, low in zip(costs, lows, strict=True))]),
+        np.concatenate([np.zeros(count), *excess_costs]),
         scipy.sparse.bmat([[rows, excess], [-rows, excess]]),
         np.concatenate([*highs, -np.concatenate(lows)]),
-        bounds=[*zip(fixed, fixed, strict=True), *[(0, limit)] * (count - len(fixed)), *[(0, None)] * rows.shape[0]],
+        bounds=[*pinned, *free, *excess_bounds],
     )
     return solution.x[:count]

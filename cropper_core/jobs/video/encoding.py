@@ -100,7 +100,8 @@ def encoding_for(traits: Traits, suffix: str, size: Size) -> Encoding:
     # With no matrix named, players guess one from the picture's size.
     tags = traits.tags | ({"colorspace": _BT709_MATRIX, "color_range": _LIMITED_RANGE} if traits.rgb else {})
     chroma = "yuv444p" if size[0] % 2 or size[1] % 2 else "yuv420p"
-    pixel_format = chroma + ("12le" if traits.depth > 10 else "10le" if deep else "")
+    deep_suffix = "12le" if traits.depth > 10 else "10le"
+    pixel_format = chroma + deep_suffix if deep else chroma
     if webm:
         return Encoding(suffix, "libvpx-vp9", "yuva420p" if traits.transparent else pixel_format, _VP9_OPTIONS, tags)
     # An MP4's duration goes by the order of decoding, so frames of uneven length must be stored in order.
@@ -115,7 +116,8 @@ def encoding_for(traits: Traits, suffix: str, size: Size) -> Encoding:
 def _lossless(traits: Traits, suffix: str) -> Encoding:
     tags = traits.tags | {"colorspace": _RGB_MATRIX, "color_range": _FULL_RANGE}
     if suffix.lower() == ".mkv":
-        pixel_format = "bgra" if traits.depth <= 8 else "gbrap16le" if traits.transparent else "gbrp16le"
+        deep_format = "gbrap16le" if traits.transparent else "gbrp16le"
+        pixel_format = "bgra" if traits.depth <= 8 else deep_format
         return Encoding(suffix, "ffv1", pixel_format, {}, tags)
     return Encoding(suffix if suffix.lower() == ".mov" else ".mov", "png", traits.layout.replace("le", "be"), {}, tags)
 

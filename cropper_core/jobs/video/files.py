@@ -102,7 +102,11 @@ def _sound_writer(sound: Any, output: Any) -> Callable[[Any], None]:
         track = output.add_stream(codec, 48000, layout="mono" if sound.codec_context.channels == 1 else "stereo")
 
         def convert(packet: Any) -> None:
-            for frame in [*packet.decode(), *[None] * (not packet.size)]:
+            frames = list(packet.decode())
+            if not packet.size:
+                # The last packet is empty, and None flushes the encoder.
+                frames.append(None)
+            for frame in frames:
                 output.mux(track.encode(frame))
 
         return convert

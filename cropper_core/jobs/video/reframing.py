@@ -46,7 +46,7 @@ _UNCHANGED = 0.25
 _DRIFT, _CLEARANCE = 0.2, 0.12
 
 
-class Key(NamedTuple):
+class KeyFrame(NamedTuple):
     """What the scorer made of one frame."""
 
     scores: NDArray[np.float32]
@@ -68,7 +68,7 @@ class Clip:
         self._signatures: list[shots.Signature] = []
         self._steps: list[float] = []
         self._suspects: list[int] = []
-        self._keys: dict[int, Key] = {}
+        self._keys: dict[int, KeyFrame] = {}
         self._masked: dict[int, Edges] = {}
         """The range of corners that hold a frame's mask."""
 
@@ -79,7 +79,7 @@ class Clip:
             if isinstance(image, CropperError):
                 raise image
             scores = image.steered(self._constraints).score(self._boxes)
-            self._keys[at] = Key(scores, image.analysis.detections.head_boxes(self._size))
+            self._keys[at] = KeyFrame(scores, image.analysis.detections.head_boxes(self._size))
         self._keys = {at: self._keys[analysed] for at, analysed in stands_for.items()}
         return len(self._signatures)
 
@@ -117,8 +117,10 @@ class Clip:
 
     def hold(self, masks: Iterable[MaskLike | None]) -> None:
         """After `watch`, gives each frame its mask."""
-        sizes, corners = RatioSizes(self._sides[None]), np.array([(0, 0), self._size])
-        key, resolved, space = self._keys[0], None, None
+        sizes = RatioSizes(self._sides[None])
+        corners = np.array([(0, 0), self._size])
+        key = self._keys[0]
+        resolved, space = None, None
         for at, mask in enumerate(masks):
             key = self._keys.get(at, key)
             if mask is None or (isinstance(mask, Box) and not overlap(np.array(mask.edges), corners.ravel())):
@@ -148,8 +150,10 @@ class Clip:
 
     def _ranges(self, shot: range) -> NDArray[Any]:
         """Between key frames, and across frames with no mask, the ranges move evenly."""
-        keyed, masked = ([at for at in shot if at in known] for known in (self._keys, self._masked))
-        scores, corners = np.array([self._keys[at].scores for at in keyed]), self._boxes[:, :2]
+        keyed = [at for at in shot if at in self._keys]
+        masked = [at for at in shot if at in self._masked]
+        scores = np.array([self._keys[at].scores for at in keyed])
+        corners = self._boxes[:, :2]
         scores = np.maximum(scores - scores.max(axis=1, keepdims=True), -_MOST_REGRET)
         if masked:
             must = _bridged(shot, masked, [self._masked[at] for at in masked])
@@ -158,9 +162,8 @@ class Clip:
             stray = ((must[:, :2] > usual[:, 2:]) | (must[:, 2:] < usual[:, :2])).any(axis=1)
             must[stray] = usual[stray]
             allowed = must[np.array(keyed) - shot.start, None]
-            scores -= 20 * (np.abs(corners - corners.clip(allowed[..., :2], allowed[..., 2:])) / self._sides).sum(
-                axis=2
-            )
+            outside = np.abs(corners - corners.clip(allowed[..., :2], allowed[..., 2:])) / self._sides
+            scores -= 20 * outside.sum(axis=2)
         chosen = self._boxes[camera.follow(scores, corners / self._sides)]
         if not masked:
             holding = [self._holding(box, self._keys[at].heads) for at, box in zip(keyed, chosen, strict=True)]

@@ -45,7 +45,8 @@ def _mp4_is_cut(read: Reader, length: int) -> bool:
         # Phones append data of their own, which is no box.
         if at + size > length and name not in _MP4_BOXES:
             break
-        boxes += [name] * (name in (b"moov", b"moof", b"mdat"))
+        if name in (b"moov", b"moof", b"mdat"):
+            boxes.append(name)
         at += size or length - at
     # The index is often written last, and each fragment's header comes before its frames.
     return at > length or not {b"moov", b"mdat"} <= set(boxes) or boxes[-1] == b"moof"

@@ -51,7 +51,8 @@ def simplicity(gradient: Sums, windows: Tensor) -> Tensor:
     left, top, right, bottom = windows.T
     band = (windows[:, 2:] - windows[:, :2]).amin(dim=1).div(3).clamp_max(1 / SIDE)
     across, down = (torch.stack([a, a + band, b - band, b], dim=1) for a, b in ((left, right), (top, bottom)))
-    cells, areas = gradient.cells(across, down), down.diff(dim=1)[:, :, None] * across.diff(dim=1)[:, None]
+    cells = gradient.cells(across, down)
+    areas = down.diff(dim=1)[:, :, None] * across.diff(dim=1)[:, None]
     return -(cells.sum(dim=(1, 2)) - cells[:, 1, 1]) / (areas.sum(dim=(1, 2)) - areas[:, 1, 1])
 
 
@@ -65,7 +66,8 @@ class Composition:
     gamma: Tensor
 
     def __call__(self, features: Tensor) -> Tensor:
-        scaled, offsets = 2 * self.gamma * self.vectors.T, -self.gamma * self.vectors.square().sum(dim=1)
+        scaled = 2 * self.gamma * self.vectors.T
+        offsets = -self.gamma * self.vectors.square().sum(dim=1)
 
         def predict(block: Tensor) -> Tensor:
             exponents = torch.addmm(offsets, block, scaled).sub_(self.gamma * block.square().sum(dim=1, keepdim=True))

@@ -63,13 +63,15 @@ def _colour(lab: Tensor) -> Tensor:
 
 def _prior(distinct: Tensor) -> Tensor:
     """Gaussians at the centres of mass of ever more distinct pixels, and one at the image's centre."""
-    places, levels = (torch.arange(SIDE) + 0.5) / SIDE, torch.linspace(0.1, 0.9, 9)
+    places = (torch.arange(SIDE) + 0.5) / SIDE
+    levels = torch.linspace(0.1, 0.9, 9)
     above = (distinct > levels[:, None, None]).float() + _TINY
-    weights, bells = torch.cat([levels, torch.tensor([_CENTRE_WEIGHT])]), []
+    weights = torch.cat([levels, torch.tensor([_CENTRE_WEIGHT])])
+    gaussians = []
     for mass in (above.sum(dim=2), above.sum(dim=1)):
         centres = torch.cat([mass @ places / mass.sum(dim=1), torch.tensor([0.5])])
-        bells.append((-((places - centres[:, None]) ** 2) / (2 * _PRIOR_SPREAD**2)).exp())
-    return (bells[0].T * weights) @ bells[1]
+        gaussians.append((-((places - centres[:, None]) ** 2) / (2 * _PRIOR_SPREAD**2)).exp())
+    return (gaussians[0].T * weights) @ gaussians[1]
 
 
 def _scaled(values: Tensor) -> Tensor:

@@ -67,7 +67,10 @@ class FangAnalysis(Analysis):
     """Ranks are among the image's own fixed windows, so a box's score doesn't depend on what it is scored with."""
 
     def __init__(self, fang: Fang, saliency: Sums, gradient: Sums, image_size: Size) -> None:
-        self._fang, self._saliency, self._gradient, self.image_size = fang, saliency, gradient, image_size
+        self._fang = fang
+        self._saliency = saliency
+        self._gradient = gradient
+        self.image_size = image_size
         composition, boundary, content = self._raw(windows(image_size) * frame(image_size))
         self._references = [np.sort(cue[content >= fang.floor]) for cue in (composition, boundary)]
 
@@ -83,8 +86,10 @@ class FangAnalysis(Analysis):
 
     def score(self, boxes: Edges) -> NDArray[np.float32]:
         """From 0 to 1, and 1 less below the floor."""
-        cues, first, second = self.cues(boxes), self._fang.composition_weight, self._fang.boundary_weight
-        ranks = (first * cues["composition"] + second * cues["boundary"]) / (first + second)
+        cues = self.cues(boxes)
+        composition = self._fang.composition_weight * cues["composition"]
+        boundary = self._fang.boundary_weight * cues["boundary"]
+        ranks = (composition + boundary) / (self._fang.composition_weight + self._fang.boundary_weight)
         return (ranks - (cues["content"] < self._fang.floor)).astype(np.float32)
 
     def propose(self, space: CropSpace, rounds: Sequence[Round]) -> Proposal | None:
