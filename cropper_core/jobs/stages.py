@@ -40,9 +40,16 @@ def run_stages(
     def save_one(item: Item, cropped: tuple[View, Found]) -> Result:
         return save(item, *cropped)
 
+    def crop_and_save(item: Item, image: AnalysedImage) -> Result:
+        return save_one(item, crop_one(item, image))
+
     with closing(in_flight(read_one, items, THREADS, poll)) as views:
         analysed = engine.analyse_each(views)
-        with closing(in_flight(partial(_next_stage, crop_one), analysed, engine.in_flight, poll)) as cropped:
+        if engine.in_flight:
+            # A separate stage for saving would read ahead, and pay for calls after the caller has given up.
+            yield from in_flight(partial(_next_stage, crop_and_save), analysed, engine.in_flight, poll)
+            return
+        with closing(in_flight(partial(_next_stage, crop_one), analysed, 0, poll)) as cropped:
             yield from in_flight(partial(_next_stage, save_one), cropped, THREADS, poll)
 
 
