@@ -16,11 +16,13 @@ from cropper_core.search.loop import search
 from cropper_core.support.models import Models
 
 
+@pytest.mark.slow
 def test_a_wide_crop_keeps_the_head_that_a_centre_crop_loses(street):
     assert not holds((0, 87, 400, 225), STREET_HEAD)
     assert holds(crop(street, "16:9")[0].box, STREET_HEAD)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("x", [0, 800])
 def test_the_crop_follows_the_subject(street, x):
     canvas = Image.new("RGB", (1200, 400), "#303438")
@@ -28,11 +30,13 @@ def test_the_crop_follows_the_subject(street, x):
     assert holds(crop(canvas, "4:5")[0].box, STREET_HEAD._replace(x=STREET_HEAD.x + x))
 
 
+@pytest.mark.slow
 def test_a_well_composed_picture_is_left_nearly_whole_and_a_loose_one_is_not(street):
     assert crop(street)[0].box.area >= 0.8 * 400 * 400
     assert crop(ImageOps.expand(street, (500, 300, 0, 0), "#303438"))[0].box.area <= 0.7 * 900 * 700
 
 
+@pytest.mark.slow
 def test_top_crops_are_distinct_ranked_and_scored_by_the_public_score(rider):
     crops = crop(rider, top=5)
     scores = [each.score for each in crops]
@@ -42,10 +46,12 @@ def test_top_crops_are_distinct_ranked_and_scored_by_the_public_score(rider):
     assert crops[0] == crop(rider)[0]
 
 
+@pytest.mark.slow
 def test_the_best_crop_scores_no_worse_than_the_whole_frame(rider):
     assert crop(rider)[0].score >= score(rider, [Box(0, 0, 400, 400)])[0] - 1e-4
 
 
+@pytest.mark.slow
 def test_any_number_of_boxes_is_scored(rider):
     boxes = [Box(index % 100, index // 100, 300, 300) for index in range(5000)]
     scores = score(rider, boxes)
@@ -78,6 +84,7 @@ def test_full_tightness_closes_in_on_the_subject(rider):
     assert crop(rider, mask=Box(100, 100, 80, 100), margin=0, tightness=1)[0].box == Box(100, 100, 80, 100)
 
 
+@pytest.mark.slow
 def test_a_mask_guides_the_crop(rider):
     for subject in (Box(5, 200, 40, 40), Box(355, 200, 40, 40)):
         best = crop(rider, "9:16", mask_of(rider.size, subject))[0]
@@ -103,6 +110,7 @@ def test_masks_of_every_kind_agree(rider, tmp_path):
     }
 
 
+@pytest.mark.slow
 def test_an_empty_mask_is_reported_and_a_misshapen_one_refused(rider):
     best = crop(rider, mask=np.zeros((400, 400)))[0]
     assert best.box == crop(rider)[0].box and "empty" in best.notes[0]
@@ -122,6 +130,7 @@ def test_images_of_every_kind_agree(rider):
         assert box_iou(best.box.rescaled(best.source_size, rider.size), expected) >= 0.9
 
 
+@pytest.mark.slow
 def test_what_lies_under_clear_pixels_is_ignored(rider):
     clean = np.array(rider.convert("RGBA"))
     clean[:, :150] = 0

@@ -115,6 +115,7 @@ def test_modes_survive(cropper, rider, mode):
     assert np.array_equal(saved, source.crop(first_box(out.splitlines()[0]).edges))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -93,6 +93,7 @@ def test_a_gap_in_the_avoid_mask_is_always_found(data, size):
     assert all(holds(gap, box) for box in boxes)
 
 
+@pytest.mark.slow
 @given(st.data(), sizes, sizes)
 def test_a_rescaled_box_stays_inside_and_doubling_is_exact(data, size, other):
     box = data.draw(boxes_in(size))

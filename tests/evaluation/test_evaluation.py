@@ -81,11 +81,13 @@ def test_the_command_measures_the_crops_and_scores_that_users_get(data, capsys):
     assert len(list((data / "sheets").glob("*.jpg"))) == 10
 
 
+@pytest.mark.slow
 def test_the_table_for_people(data, capsys):
     assert main(["eval", "fcdb", "--data", str(data / "fcdb")]) == 0
     assert "0.500 [0.500, 0.500]" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -127,6 +127,7 @@ def test_frames_of_a_batch_map_each_colour_alike(dull, steps):
     assert np.array_equal(result[0, 200:], result[1, 200:]) and not np.array_equal(result[0], frames[0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backdrop", [None, "white", "black"])
 def test_a_good_picture_does_not_cancel_the_others_edits(dull, rider, street, backdrop):
     hazy = street.point(lambda level: 70 + 0.5 * level).resize(dull.size)
@@ -146,6 +147,7 @@ def test_same_edit_overrules_the_shots(dull, street):
     assert [len(set(enhance(frames, same_edit=same).edits)) for same in (None, False)] == [1, 2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("step", "gains"),
     [(2, [1] * 20), (40, [1] * 8), (0, [1, 0.96, 1.03, 0.98, 1.02] * 3), (6, [1, 1, *np.linspace(1, 0, 16)])],
@@ -242,6 +244,7 @@ def test_edits_as_models_write_them(reply):
     assert read_edits(reply) == [parse_edit("+contrast -saturation")]
 
 
+@pytest.mark.slow
 def test_the_starters_edits_improve_its_pictures():
     library, gains = open_library(), []
     for example in library:

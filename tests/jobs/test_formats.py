@@ -21,6 +21,7 @@ def in_output(formatted, box):
     return (np.array(Box(*box).edges) - np.tile(used[:2], 2)) * scale + np.tile(placed[:2], 2)
 
 
+@pytest.mark.slow
 def test_the_default_set_has_names_and_exact_sizes(street):
     made = format_set(street)
     assert {each.name: each.image.size for each in made} == {
@@ -89,6 +90,7 @@ def test_any_text_gives_safe_names_or_a_refusal(text):
     assert all(each.name[0] != "." and not set(each.name) & set("/\\:%\0") for each in formats)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("side", SIDES)
 def test_a_title_stays_off_the_subject(rider, side):
     subject = Box(160, 160, 80, 80)
@@ -97,12 +99,14 @@ def test_a_title_stays_off_the_subject(rider, side):
     assert overlap(in_output(made, subject), np.array(made.title.edges)) == 0
 
 
+@pytest.mark.slow
 def test_with_no_mask_a_title_stays_off_the_head_or_says_that_it_cannot(street):
     [cut], [extended] = (format_set(street, "1:1 title top", extend=extend) for extend in (False, True))
     assert "no room for both" in cut.crop.notes[-1]
     assert in_output(extended, STREET_HEAD)[1] >= extended.title.height
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("convert", [lambda x: x, np.array, lambda x: torch.from_numpy(np.array(x))[None] / 255])
 def test_extending_pads_with_grey_under_the_mask(street, convert):
     wide, tall = format_set(convert(street), "712x400\n225x400", mask=mask_of(street.size, STREET_WOMAN), extend=True)

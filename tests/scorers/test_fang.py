@@ -25,6 +25,7 @@ def ball(size=(600, 400)):
     return picture
 
 
+@pytest.mark.slow
 @given(st.integers(0, 60), st.integers(0, 60), st.integers(3, 16), st.integers(3, 16))
 def test_the_cues_equal_their_definitions(left, top, cell_width, cell_height):
     inside = VALUES[top : top + 4 * cell_height, left : left + 4 * cell_width]
@@ -56,6 +57,7 @@ def test_saliency_finds_the_object_and_the_cues_notice_a_cut():
     assert missed.score < 0 < whole.score and "floor was lowered" in missed.notes[0]
 
 
+@pytest.mark.slow
 def test_scores_are_weighted_ranks_that_do_not_depend_on_the_pool(rider, monkeypatch):
     monkeypatch.setattr(StockFile, "locate", lambda *_: pytest.fail("nothing may be downloaded"))
     crops = crop(rider, engine="fang", top=5)
@@ -75,6 +77,7 @@ def test_constraints_hold_and_a_floor_out_of_reach_is_relaxed(street):
     assert "floor was lowered" in strip.notes[0] and 0.1 < strip.cues["content"] < 0.4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [(1, 1), (1, 260), (20000, 200), (64, 64)])
 def test_flat_and_odd_images(size):
     for ratio in (None, "1:1"):

@@ -52,6 +52,7 @@ def waits(monkeypatch):
     return asked
 
 
+@pytest.mark.slow
 @each_backend
 def test_a_question_and_its_answer(server, backend):
     server.script = [GOOD]
@@ -80,6 +81,7 @@ def test_vertex_signs_in_with_googles_credentials(server, home, monkeypatch):
     assert call.headers["authorization"] == "Bearer dummy-token" and KEY not in str(call.headers)
 
 
+@pytest.mark.slow
 @each_backend
 @pytest.mark.parametrize(
     ("say", "message"),
@@ -134,6 +136,7 @@ def test_a_reply_that_runs_on_past_its_boxes_is_used(server):
     assert len(ask("compatible").found) == 2
 
 
+@pytest.mark.slow
 @each_backend
 def test_retries_honour_retry_after_and_are_bounded(server, waits, backend):
     date = formatdate(time.time() + 40, usegmt=True)
@@ -198,6 +201,7 @@ def test_geminis_wait_in_the_body_is_honoured(server, waits):
     assert waits == [12]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("backend", "raw", "message"),
     [
@@ -256,6 +260,7 @@ def test_jobs_overlap_up_to_the_limit_and_keep_their_order():
     assert list(in_flight(work, range(9), 3)) == list(range(9)) and max(most) == 3
 
 
+@pytest.mark.slow
 @each_backend
 @pytest.mark.parametrize("step", [Raw(400, {"error": {"code": 400, "message": f"Bad key {KEY}"}}), f"I got {KEY}"])
 def test_a_key_that_the_server_echoes_is_shown_nowhere(server, caplog, backend, step):
