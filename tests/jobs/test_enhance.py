@@ -51,6 +51,7 @@ def dull(rider):
 NOISE = Image.fromarray(np.random.default_rng(0).integers(0, 256, (40, 60, 3), dtype=np.uint8))
 
 
+@pytest.mark.slow
 @given(st.lists(st.sampled_from(list(PAPER_STEPS)), min_size=1, max_size=8))
 def test_the_papers_steps_match_pil(words):
     # PIL truncates after each step, and we round once.
@@ -126,6 +127,7 @@ def test_frames_of_a_batch_map_each_colour_alike(dull, steps):
     assert np.array_equal(result[0, 200:], result[1, 200:]) and not np.array_equal(result[0], frames[0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backdrop", [None, "white", "black"])
 def test_a_good_picture_does_not_cancel_the_others_edits(dull, rider, street, backdrop):
     hazy = street.point(lambda level: 70 + 0.5 * level).resize(dull.size)
@@ -145,6 +147,7 @@ def test_same_edit_overrules_the_shots(dull, street):
     assert [len(set(enhance(frames, same_edit=same).edits)) for same in (None, False)] == [1, 2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("step", "gains"),
     [(2, [1] * 20), (40, [1] * 8), (0, [1, 0.96, 1.03, 0.98, 1.02] * 3), (6, [1, 1, *np.linspace(1, 0, 16)])],
@@ -174,6 +177,7 @@ def test_an_error_names_the_picture(dull, bad):
         enhance([dull, bad, dull])
 
 
+@pytest.mark.slow
 def test_strength_0_asks_and_loads_nothing(server, dull, monkeypatch):
     monkeypatch.setattr("cropper_core.jobs.enhancing.ColourAnalysis", None)
     assert enhance(dull, 0, vlm="gemini", library="nowhere").image.tobytes() == dull.tobytes()
@@ -181,6 +185,7 @@ def test_strength_0_asks_and_loads_nothing(server, dull, monkeypatch):
     assert enhance(dull, 0, vlm=vlm).steps == () and not server.calls
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("library", [None, Library(STARTER, ())], ids=["none", "empty"])
 def test_with_no_examples_the_vlm_gets_the_starters(server, dull, library):
     server.script = [edits(BRIGHTER)]
@@ -210,6 +215,7 @@ def test_steps_that_cannot_be_read(text, message):
         parse_edit(text)
 
 
+@pytest.mark.slow
 @given(st.lists(st.sampled_from(["black", "white", "gamma", "curve", "+contrast", " ", ",", ".", "0", "1", "5", "-"])))
 def test_any_text_raises_nothing_but_a_refusal(pieces):
     with suppress(InputError):
@@ -219,6 +225,7 @@ def test_any_text_raises_nothing_but_a_refusal(pieces):
 EXTREMES = "black 0.95,white 0.05,gamma 0.1,gamma 10,curve 0.5,curve 1.5,brightness 0,contrast 20,saturation 20"
 
 
+@pytest.mark.slow
 @given(st.lists(st.sampled_from(EXTREMES.split(",")), min_size=1))
 def test_extreme_steps_give_pixels_in_range(steps):
     pixels = enhance(np.array(NOISE) / 255, 2, steps).image
@@ -237,6 +244,7 @@ def test_edits_as_models_write_them(reply):
     assert read_edits(reply) == [parse_edit("+contrast -saturation")]
 
 
+@pytest.mark.slow
 def test_the_starters_edits_improve_its_pictures():
     library, gains = open_library(), []
     for example in library:
@@ -247,6 +255,7 @@ def test_the_starters_edits_improve_its_pictures():
     assert np.median(gains) > 2
 
 
+@pytest.mark.slow
 def test_a_vlm_proposes_from_examples_and_the_scorer_picks(server, dull):
     server.script = [edits(DARKER, BRIGHTER)]
     result = enhance(dull, vlm="gemini")
@@ -256,6 +265,7 @@ def test_a_vlm_proposes_from_examples_and_the_scorer_picks(server, dull):
     assert "moodier" in server.calls[1].text
 
 
+@pytest.mark.slow
 def test_refinement_shows_the_edits_and_survives_a_late_failure(server, dull):
     server.script = [edits(DARKER), edits(BRIGHTER), Raw(400), "Lovely!"]
     result = enhance(dull, vlm="openai", rounds=5, examples=2)
@@ -265,6 +275,7 @@ def test_refinement_shows_the_edits_and_survives_a_late_failure(server, dull):
         enhance(dull, vlm="openai", examples=0)
 
 
+@pytest.mark.slow
 def test_the_in_process_model_writes_eight_steps(dull):
     result = enhance(dull, vlm="local", vlm_model=SMOL, examples=0, candidates=1, device="cpu")
     assert len(result.steps) == 8 and set(result.steps) <= set(PAPER_STEPS.values())
@@ -290,6 +301,7 @@ def test_the_command(dull, tmp_path, monkeypatch, capsys):
     assert first == second and first
 
 
+@pytest.mark.slow
 def test_eval_prints_autocontrast_beside_each_figure(data, capsys):
     assert main(["eval", "colour", "--data", str(data), "--json"]) == 0
     rows = map(json.loads, capsys.readouterr().out.splitlines())

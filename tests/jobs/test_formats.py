@@ -21,6 +21,7 @@ def in_output(formatted, box):
     return (np.array(Box(*box).edges) - np.tile(used[:2], 2)) * scale + np.tile(placed[:2], 2)
 
 
+@pytest.mark.slow
 def test_the_default_set_has_names_and_exact_sizes(street):
     made = format_set(street)
     assert {each.name: each.image.size for each in made} == {
@@ -79,6 +80,7 @@ def test_a_bad_list_is_refused_by_name(text, message):
         parse_formats(text)
 
 
+@pytest.mark.slow
 @given(st.text("0123456789:x=,; \n%./title op", max_size=40) | st.text(max_size=20).map("{} = 1:1".format))
 def test_any_text_gives_safe_names_or_a_refusal(text):
     try:
@@ -88,6 +90,7 @@ def test_any_text_gives_safe_names_or_a_refusal(text):
     assert all(each.name[0] != "." and not set(each.name) & set("/\\:%\0") for each in formats)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("side", SIDES)
 def test_a_title_stays_off_the_subject(rider, side):
     subject = Box(160, 160, 80, 80)
@@ -96,12 +99,14 @@ def test_a_title_stays_off_the_subject(rider, side):
     assert overlap(in_output(made, subject), np.array(made.title.edges)) == 0
 
 
+@pytest.mark.slow
 def test_with_no_mask_a_title_stays_off_the_head_or_says_that_it_cannot(street):
     [cut], [extended] = (format_set(street, "1:1 title top", extend=extend) for extend in (False, True))
     assert "no room for both" in cut.crop.notes[-1]
     assert in_output(extended, STREET_HEAD)[1] >= extended.title.height
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("convert", [lambda x: x, np.array, lambda x: torch.from_numpy(np.array(x))[None] / 255])
 def test_extending_pads_with_grey_under_the_mask(street, convert):
     wide, tall = format_set(convert(street), "712x400\n225x400", mask=mask_of(street.size, STREET_WOMAN), extend=True)
@@ -116,6 +121,7 @@ def test_nothing_is_left_to_paint_along_a_side_that_the_source_fills():
     assert made.extended and not made.mask[960].any()
 
 
+@pytest.mark.slow
 @given(st.data(), st.tuples(*[st.integers(40, 300)] * 4), st.sampled_from([None, *SIDES]))
 def test_an_extended_canvas_always_shows_the_whole_subject(data, sizes, side):
     size, output = sizes[:2], sizes[2:]
@@ -129,6 +135,7 @@ def test_an_extended_canvas_always_shows_the_whole_subject(data, sizes, side):
     assert (shown[:2] >= body[:2] - slack).all() and (shown[2:] <= body[2:] + slack).all()
 
 
+@pytest.mark.slow
 def test_the_command_saves_each_name_and_the_mask(command, street, tmp_path):
     street.save("a.png")
     (tmp_path / "list.txt").write_text("bannière = 300x100 title left\n", encoding="utf-16")
