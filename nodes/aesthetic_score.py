@@ -19,6 +19,7 @@ from ..cropper_core.results import Crop, Crops
 from ..cropper_core.scorers import SCORERS, Scoring
 from ..cropper_core.search.loop import rescored
 from .common import host
+from .common.blocking import output_of
 from .common.image_crops import Analysed, ImageCrops, checked_entries
 from .common.images import each_image
 from .common.pairing import Place, joined, only
@@ -80,9 +81,13 @@ class AestheticScore(io.ComfyNode):
         scoring = _scoring(only("scorer", scorer), only("laion_weight", laion_weight), for_crops=bool(crops))
         count = only("top", top) or None
         ranked = _rank_crops(images, joined(crops), scoring, count) if crops else _rank_wholes(images, scoring, count)
-        best = max(crop.score for each in ranked for crop in each.entry.crops)
-        host.report(f"Best: {best:.2f} by {scoring.scorer}", "", cls.hidden.unique_id)
+        host.report(_summary(ranked, scoring), "", cls.hidden.unique_id)
         return _outputs(ranked, images)
+
+
+def _summary(ranked: Sequence[Ranked], scoring: Scoring) -> str:
+    scores = [crop.score for each in ranked for crop in each.entry.crops]
+    return f"Best: {max(scores):.2f} by {scoring.scorer}" if scores else "No crops"
 
 
 def _scoring(name: str, laion_weight: float, for_crops: bool) -> Scoring:
@@ -116,19 +121,21 @@ def _rank_crops(
     models = host.models()
 
     def rank(job: Ranked) -> Ranked:
+        if not job.entry.crops:
+            return job
         pixels = images[job.batch_index]
         analysis = job.entry.analysis(pixels, scoring, models)
         crops = rescored(job.entry.crops, analysis, count)
         entry = replace(job.entry, crops=crops, scoring=scoring, analysed=Analysed(pixels, analysis))
         return Ranked(job.batch_index, entry)
 
-    jobs = [Ranked(index, entry) for index, entry in checked_entries(found, images)]
+    jobs = [Ranked(index, entry) for index, entry in checked_entries(found, images, with_skipped=True)]
     return host.run_each(rank, jobs, [Place(job.batch_index, len(images)) for job in jobs])
 
 
 def _outputs(ranked: Sequence[Ranked], images: Sequence[torch.Tensor]) -> io.NodeOutput:
     every = [(index, crop) for index, entry in ranked for crop in entry.crops]
-    return io.NodeOutput(
+    return output_of(
         [cut_out(images[index], crop)[None] for index, crop in every],
         [crop.score for _, crop in every],
         [index for index, _ in every],

@@ -12,9 +12,11 @@ from ..cropper_core.errors import InputError, naming_image
 from ..cropper_core.jobs.cutting import cut_out
 from ..cropper_core.results import Crop
 from ..cropper_core.search.options import MAX_TOP
+from .common.blocking import output_of
 from .common.image_crops import ImageCrops, crops_at, entries_for, resized_to
 from .common.images import each_image
-from .common.masks import cut_mask, given_masks
+from .common.masks import cut_mask, given_masks, padding_of
+from .common.outputs import padding_output
 from .common.pairing import paired_as
 from .common.sockets import CATEGORY, CropsSocket, pixels_input
 
@@ -32,6 +34,7 @@ class Job(NamedTuple):
 
 
 class Cut(NamedTuple):
+    crop: Crop
     image: torch.Tensor
     mask: torch.Tensor
 
@@ -64,6 +67,7 @@ class ApplyCrop(io.ComfyNode):
             outputs=[
                 io.Image.Output("images", is_output_list=True, tooltip="The cropped images."),
                 io.Mask.Output("masks", is_output_list=True, tooltip="The cropped masks."),
+                padding_output(),
             ],
         )
 
@@ -82,12 +86,13 @@ class ApplyCrop(io.ComfyNode):
         targets = paired_as(Target, image=each_image(image) or [None], mask=given_masks(mask))
         jobs = paired_as(Job, crops=crops, width=width, height=height, rank=rank)
         cuts = [cut for job in jobs for cut in _cuts(job, targets)]
-        return io.NodeOutput([cut.image for cut in cuts], [cut.mask for cut in cuts])
+        paddings = [padding_of(cut.crop, cut.image) for cut in cuts]
+        return output_of([cut.image for cut in cuts], [cut.mask for cut in cuts], paddings)
 
 
 def _cuts(job: Job, targets: Sequence[Target]) -> list[Cut]:
     cuts = []
-    for index, entry in entries_for(job.crops, len(targets)):
+    for index, entry in entries_for(job.crops, [target.image for target in targets]):
         pixels, mask = targets[index]
         with naming_image(index, len(targets)):
             _require_whole(entry, pixels, mask)
@@ -106,9 +111,9 @@ def _require_whole(entry: ImageCrops, pixels: torch.Tensor | None, mask: torch.T
 def _cut(entry: ImageCrops, crop: Crop, pixels: torch.Tensor | None, mask: torch.Tensor | None) -> Cut:
     if pixels is not None:
         cut = cut_out(pixels, crop)[None]
-        return Cut(cut, cut_mask(mask, crop, cut))
+        return Cut(crop, cut, cut_mask(mask, crop, cut))
     cut = cut_mask(mask, crop, None)
     if entry.source:
         cut = cut.to(entry.source.pixels.device)
     # An empty list would crash the next node, so a mask alone also comes out as a grey image.
-    return Cut(cut[..., None].expand(-1, -1, -1, 3), cut)
+    return Cut(crop, cut[..., None].expand(-1, -1, -1, 3), cut)

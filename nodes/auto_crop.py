@@ -15,13 +15,15 @@ from ..cropper_core.method.options import MethodOptions
 from ..cropper_core.search.options import EngineOptions, Selection
 from ..cropper_core.vlm.client import VLM
 from .common import host
+from .common.blocking import output_of
 from .common.engines import EngineChoice, run_on_analysed
 from .common.image_crops import ImageCrops
 from .common.images import each_image
 from .common.limits import chosen_formats, combined
 from .common.masks import Subject, each_subject, subject_of
-from .common.outputs import Found, RetriesLostRounds, crop_outputs, crop_values, report_crops
+from .common.outputs import Found, RetriesLostRounds, crop_outputs, crop_values, detail_outputs, report_crops
 from .common.pairing import Place, paired_as, places_in
+from .common.repeats import original_places
 from .common.sockets import (
     CATEGORY,
     VLMSocket,
@@ -31,8 +33,9 @@ from .common.sockets import (
     library_input,
     ratio_inputs,
     subject_inputs,
+    words_input,
 )
-from .common.widgets import widget
+from .common.widgets import option_value, widget
 
 
 class Job(NamedTuple):
@@ -46,6 +49,14 @@ class Job(NamedTuple):
     instruction: str
     engine: str
     library: Library | None
+    subject: str
+    shot: str | None
+
+    @property
+    def wanted(self) -> Constraints:
+        subject, shot = (option_value(Constraints, name, getattr(self, name)) for name in ("subject", "shot"))
+        own = Constraints.parse(self.ratio, subject_of(self.mask), tightness=self.tightness, subject=subject, shot=shot)
+        return combined(own, self.constraints, "Auto Crop")
 
     @property
     def engine_choice(self) -> EngineChoice:
@@ -59,8 +70,8 @@ class AutoCrop(RetriesLostRounds, io.ComfyNode):
             node_id="CropperAutoCrop",
             display_name="Auto Crop",
             category=CATEGORY,
-            description="Finds the crop that a photographer would choose: free-form, around a mask, or at a ratio.",
-            search_aliases=["smart crop", "reframe", "aspect ratio", "cropper"],
+            description="Finds the crop that a photographer would choose: at any ratio, of any subject, in any shot.",
+            search_aliases=["smart crop", "reframe", "aspect ratio", "headshot", "cropper"],
             is_input_list=True,
             inputs=[
                 io.Image.Input("image", tooltip="An image, a batch or a list. Each image gets its own crop."),
@@ -73,8 +84,10 @@ class AutoCrop(RetriesLostRounds, io.ComfyNode):
                 engine_input(),
                 boxes_input(),
                 library_input(),
+                words_input(),
+                widget(Constraints, "shot"),
             ],
-            outputs=crop_outputs(),
+            outputs=[*crop_outputs(), *detail_outputs()],
             hidden=[io.Hidden.unique_id],
         )
 
@@ -93,6 +106,8 @@ class AutoCrop(RetriesLostRounds, io.ComfyNode):
         engine: Sequence[str] = (EngineOptions.engine,),
         subject_boxes: Sequence[Any] | None = None,
         library: Sequence[Library | None] = (None,),
+        subject: Sequence[str] = ("",),
+        shot: Sequence[str | None] = (None,),
     ) -> io.NodeOutput:
         images = each_image(image)
         jobs = paired_as(
@@ -107,20 +122,21 @@ class AutoCrop(RetriesLostRounds, io.ComfyNode):
             instruction=instruction,
             engine=engine,
             library=library,
+            subject=subject,
+            shot=shot,
         )
-        found = _find_crops(jobs, images)
+        found = _find_crops(jobs, images, original_places(image))
         report_crops(found, cls.hidden.unique_id)
-        return io.NodeOutput(*crop_values(found))
+        return output_of(*crop_values(found))
 
 
-def _find_crops(jobs: Sequence[Job], images: Sequence[torch.Tensor]) -> list[Found]:
+def _find_crops(jobs: Sequence[Job], images: Sequence[torch.Tensor], originals: Sequence[Place | None]) -> list[Found]:
     def find(job: Job, image: AnalysedImage) -> Found:
-        own = Constraints.parse(job.ratio, subject_of(job.mask), tightness=job.tightness)
-        wanted = combined(own, job.constraints, "Auto Crop")
-        [crops] = image.crop([wanted], job.top)
-        index = job.image.index
-        mask = wanted.mask if job.mask is None else job.mask
-        return Found(ImageCrops(index, crops, wanted), job.image, images[index], mask)
+        wanted, index = job.wanted, job.image.index
+        direction = image.direct(wanted)
+        crops = image.search(direction, job.top)
+        entry = ImageCrops(index, crops, wanted, subject=direction.subject, original=originals[index])
+        return Found(entry, job.image, images[index], wanted.keep if job.mask is None else job.mask)
 
     engines = _load_engines(jobs)
     return run_on_analysed(find, jobs, images, lambda job: engines[job.engine_choice])

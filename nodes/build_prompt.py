@@ -8,9 +8,12 @@ from comfy_api.latest import io
 
 from ..cropper_core.method.options import NOTATIONS, MethodOptions
 from ..cropper_core.method.prompts import Prompt
+from .common.blocking import output_of
 from .common.sockets import METHOD_CATEGORY, ExamplesSocket, PromptSocket, instruction_input
 from .common.stages import Prompted, Task
 from .common.widgets import widget
+
+_NOT_ASKED = "No VLM is asked, since padding settles this frame."
 
 
 def _text_input(name: str, place: str) -> io.Input:
@@ -52,5 +55,9 @@ class BuildPrompt(io.ComfyNode):
     @classmethod
     def execute(cls, examples: tuple[Task, ...], **settings: Any) -> io.NodeOutput:
         options = MethodOptions(**settings)
-        prompts = [Prompted(task.place, Prompt(task.query, task.examples, options)) for task in examples]
-        return io.NodeOutput(tuple(prompts), [entry.prompt.text() for entry in prompts])
+        prompts = [Prompted(task, Prompt(task.query, task.examples, options)) for task in examples]
+        return output_of(tuple(prompts), [_text(each) for each in prompts if not each.task.direction.skipped])
+
+
+def _text(asked: Prompted) -> str:
+    return _NOT_ASKED if asked.task.direction.is_settled else asked.prompt.text()

@@ -17,7 +17,7 @@ from .common.sockets import CATEGORY, ConstraintsSocket, pixels_input, ratio_inp
 from .common.widgets import has_widget, help_of, option_value, widget
 
 # Each of these has its own place among the inputs or, like tightness, on Auto Crop.
-_PLACED = ("ratio", "size", "mask", "avoid", "margin", "min_size", "multiple_of", "tightness")
+_PLACED = ("ratio", "size", "mask", "keep", "avoid", "margin", "min_size", "multiple_of", "tightness")
 
 
 def _further_options() -> list[str]:
@@ -32,8 +32,8 @@ class CropConstraints(io.ComfyNode):
             node_id="CropperConstraints",
             display_name="Crop Constraints",
             category=CATEGORY,
-            description="Limits that a crop must meet. They all combine.",
-            search_aliases=["constraints", "exact size", "avoid mask", "cropper"],
+            description="What a crop must meet: size, what to keep or avoid, fill and padding. They all combine.",
+            search_aliases=["constraints", "exact size", "avoid mask", "pad", "product", "cropper"],
             is_input_list=True,
             inputs=[
                 *ratio_inputs(),
@@ -43,12 +43,14 @@ class CropConstraints(io.ComfyNode):
                 pixels_input("min_width", "The least width of the crop, in pixels of the source.", advanced=True),
                 pixels_input("min_height", "The least height of the crop, in pixels of the source.", advanced=True),
                 widget(Constraints, "multiple_of", advanced=True),
-                io.Mask.Input("keep_mask", optional=True, tooltip="The subject, in place of Auto Crop's mask."),
+                io.Mask.Input("keep_mask", optional=True, tooltip=help_of(Constraints, "keep")),
                 io.Mask.Input("avoid_mask", optional=True, tooltip=help_of(Constraints, "avoid")),
                 *(widget(Constraints, name) for name in _further_options()),
             ],
             outputs=[
-                ConstraintsSocket.Output("constraints", is_output_list=True, tooltip="For Auto Crop or Retrieve ICL.")
+                ConstraintsSocket.Output(
+                    "constraints", is_output_list=True, tooltip="For Auto Crop, Format Set or Retrieve ICL."
+                )
             ],
         )
 
@@ -69,7 +71,7 @@ class CropConstraints(io.ComfyNode):
             dict,
             ratio=chosen_formats(ratio, custom_ratio),
             size=paired_as(output_size, width=width, height=height),
-            mask=[subject_of(mask) for mask in real_masks(keep_mask)],
+            keep=[subject_of(mask) for mask in real_masks(keep_mask)],
             avoid=[None if mask is None else without_noise(mask) for mask in real_masks(avoid_mask)],
             min_size=paired(min_width=min_width, min_height=min_height),
             **{name: [option_value(Constraints, name, each) for each in shown] for name, shown in options.items()},

@@ -12,8 +12,10 @@ from .build_prompt import BuildPrompt
 from .color_enhance import ColorEnhance
 from .common.host import offer_samples, register_model_folders
 from .constraints import CropConstraints
+from .find_subjects import FindSubjects
 from .format_set import FormatSet
 from .loaders import LoadLibrary, LoadVLM
+from .paste_crop import PasteCrop
 from .pick_crop import PickCrop
 from .refinement import RefineLoop, VLMPropose
 from .reframe import ReframeVideo
@@ -40,8 +42,10 @@ class CropperExtension(ComfyExtension):
         return [
             AutoCrop,
             CropConstraints,
+            FindSubjects,
             PickCrop,
             ApplyCrop,
+            PasteCrop,
             FormatSet,
             TrainingSet,
             ReframeVideo,

@@ -9,20 +9,26 @@ from typing import Any, NamedTuple
 import torch
 from comfy_api.latest import io
 
+from ..cropper_core.constraints.value import Constraints
 from ..cropper_core.engines import AnalysedImage, Engine
+from ..cropper_core.errors import ConstraintError
 from ..cropper_core.geometry import Box
-from ..cropper_core.jobs.formats.fitting import Formatted, fit_formats
+from ..cropper_core.jobs.formats.fitting import Formatted, extending, fit_formats
 from ..cropper_core.jobs.formats.lists import DEFAULT_FORMATS, Format, parse_formats
 from ..cropper_core.library.folder import Library
 from ..cropper_core.search.options import EngineOptions
 from ..cropper_core.support.options import require_choice
 from .common import host
+from .common.blocking import output_of
 from .common.engines import EngineChoice, run_on_analysed
 from .common.images import each_image
-from .common.masks import Subject, blank_masks, each_subject, subject_of
+from .common.limits import combined
+from .common.masks import Subject, each_subject, padding_of, subject_of
+from .common.outputs import doubt_output
 from .common.pairing import Place, joined, only, paired_as, places_in
 from .common.prefixes import dated
-from .common.sockets import CATEGORY, boxes_input, engine_input, library_input, mask_input
+from .common.reports import image_label
+from .common.sockets import CATEGORY, boxes_input, constraints_input, engine_input, library_input, mask_input
 
 _WHEN_TOO_LARGE = ("cut", "extend")
 _PREFIX = "formats/"
@@ -32,6 +38,16 @@ class Job(NamedTuple):
     image: Place
     mask: Subject
     prefix: str
+    constraints: Constraints | None
+    if_too_large: str
+
+    @property
+    def wanted(self) -> Constraints:
+        require_choice("if_too_large", self.if_too_large, _WHEN_TOO_LARGE)
+        wanted = combined(Constraints(mask=subject_of(self.mask)), self.constraints, "Format Set")
+        if wanted.ratio:
+            raise ConstraintError("The formats set the sizes. On Crop Constraints, set ratio to free and no size.")
+        return extending(wanted, self.if_too_large == "extend")
 
 
 class Made(NamedTuple):
@@ -40,6 +56,13 @@ class Made(NamedTuple):
     job: Job
     formatted: Formatted
     image: torch.Tensor
+
+
+class MadeSet(NamedTuple):
+    """A skipped picture has only a note."""
+
+    made: list[Made]
+    notes: list[str]
 
 
 class FormatSet(io.ComfyNode):
@@ -76,6 +99,7 @@ class FormatSet(io.ComfyNode):
                 mask_input(),
                 boxes_input(),
                 library_input(),
+                constraints_input(),
             ],
             outputs=[
                 io.Image.Output("images", is_output_list=True, tooltip="Each image in each format."),
@@ -84,7 +108,8 @@ class FormatSet(io.ComfyNode):
                 io.BoundingBox.Output(
                     "titles", is_output_list=True, tooltip="The room for each title. With none, it has no size."
                 ),
-                io.String.Output("notes", tooltip="Says what was cut, enlarged or extended. Otherwise empty."),
+                io.String.Output("notes", tooltip="Says what was cut, enlarged, extended or skipped. Otherwise empty."),
+                doubt_output(),
             ],
             hidden=[io.Hidden.unique_id],
         )
@@ -105,21 +130,22 @@ class FormatSet(io.ComfyNode):
         mask: Sequence[torch.Tensor] | None = None,
         subject_boxes: Sequence[Any] | None = None,
         library: Sequence[Library | None] = (None,),
+        constraints: Sequence[Constraints | None] = (None,),
     ) -> io.NodeOutput:
         wanted = parse_formats(formats)
-        extend = _extends(only("if_too_large", if_too_large))
-        chosen = EngineChoice(only("engine", engine), only("library", library)).load()
         images = each_image(image)
-        jobs = paired_as(Job, image=places_in(images), mask=each_subject(mask, subject_boxes), prefix=_dated(prefix))
-        made = _make_formats(chosen, jobs, images, wanted, extend)
-        notes = _notes(made, several=len(jobs) > 1)
-        host.report(f"{len(made)} images", notes, cls.hidden.unique_id)
-        return _outputs(made, notes)
-
-
-def _extends(if_too_large: str) -> bool:
-    require_choice("if_too_large", if_too_large, _WHEN_TOO_LARGE)
-    return if_too_large == "extend"
+        jobs = paired_as(
+            Job,
+            image=places_in(images),
+            mask=each_subject(mask, subject_boxes),
+            prefix=_dated(prefix),
+            constraints=constraints,
+            if_too_large=[only("if_too_large", if_too_large)],
+        )
+        chosen = EngineChoice(only("engine", engine), only("library", library)).load()
+        made, notes = _make_formats(chosen, jobs, images, wanted)
+        host.report(f"{len(made)} images", "\n".join(notes), cls.hidden.unique_id)
+        return _outputs(made, "\n".join(notes))
 
 
 def _dated(prefixes: Sequence[str]) -> list[str]:
@@ -128,32 +154,24 @@ def _dated(prefixes: Sequence[str]) -> list[str]:
 
 
 def _make_formats(
-    engine: Engine, jobs: Sequence[Job], images: Sequence[torch.Tensor], formats: Sequence[Format], extend: bool
-) -> list[Made]:
-    def make(job: Job, image: AnalysedImage) -> list[Made]:
-        fitted = fit_formats(image, formats, subject_of(job.mask), extend)
-        return [Made(job, each, each.apply(images[job.image.index])[None]) for each in fitted]
+    engine: Engine, jobs: Sequence[Job], images: Sequence[torch.Tensor], formats: Sequence[Format]
+) -> MadeSet:
+    def make(job: Job, image: AnalysedImage) -> MadeSet:
+        index = job.image.index
+        fitted, why_skipped = fit_formats(image, formats, job.wanted)
+        label = f"Image {index + 1}, " if len(jobs) > 1 else ""
+        notes = [image_label(index, len(jobs)) + note for note in why_skipped]
+        notes += [f"{label}{each.name}: {note}" for each in fitted for note in each.crop.notes]
+        return MadeSet([Made(job, each, each.apply(images[index])[None]) for each in fitted], notes)
 
-    return joined(run_on_analysed(make, jobs, images, lambda job: engine))
-
-
-def _notes(made: Sequence[Made], several: bool) -> str:
-    lines = []
-    for job, formatted, _ in made:
-        label = f"Image {job.image.index + 1}, " if several else ""
-        lines += [f"{label}{formatted.name}: {note}" for note in formatted.crop.notes]
-    return "\n".join(lines)
+    sets = run_on_analysed(make, jobs, images, lambda job: engine)
+    return MadeSet(joined([each.made for each in sets]), joined([each.notes for each in sets]))
 
 
 def _outputs(made: Sequence[Made], notes: str) -> io.NodeOutput:
     images = [each.image for each in made]
     names = [each.job.prefix + each.formatted.name for each in made]
-    masks = [_new_canvas(each.formatted, each.image.device) for each in made]
+    masks = [padding_of(each.formatted.crop, each.image) for each in made]
     titles = [each.formatted.title or Box(0, 0, 0, 0) for each in made]
-    return io.NodeOutput(images, names, masks, [title._asdict() for title in titles], notes)
-
-
-def _new_canvas(formatted: Formatted, device: torch.device) -> torch.Tensor:
-    if formatted.extended:
-        return torch.from_numpy(formatted.mask)[None].to(device, torch.float32)
-    return blank_masks((1, *formatted.format.size[::-1]), device)
+    doubts = [each.formatted.crop.doubt for each in made]
+    return output_of(images, names, masks, [title._asdict() for title in titles], notes, doubts)

@@ -11,8 +11,10 @@ from comfy_api.latest import io
 from ..cropper_core.imaging.reading import encoded
 from ..cropper_core.jobs.cutting import cut_out
 from .common import host
-from .common.image_crops import ImageCrops, with_images
+from .common.blocking import output_of
+from .common.image_crops import ImageCrops, checked_entries
 from .common.images import each_image
+from .common.outputs import detail_outputs, detail_values
 from .common.pairing import joined, only
 from .common.picking import Pickable, read_choices
 from .common.sockets import CATEGORY, CropsSocket
@@ -39,7 +41,8 @@ class PickCrop(io.ComfyNode):
             outputs=[
                 io.Image.Output("images", is_output_list=True, tooltip="Your choice for each image, or else the best."),
                 io.BoundingBox.Output("boxes", is_output_list=True, tooltip="Each crop, in pixels of its image."),
-                CropsSocket.Output("crops", tooltip="For Apply Crop or Remember Crop."),
+                CropsSocket.Output("crops", tooltip="For Apply Crop, Paste Crop or Remember Crop."),
+                *detail_outputs(),
             ],
         )
 
@@ -51,12 +54,19 @@ class PickCrop(io.ComfyNode):
         choices: Sequence[str] = ("",),
     ) -> io.NodeOutput:
         chosen = read_choices(only("choices", choices))
-        pairs = with_images(joined(crops), each_image(image))
-        picks = [Pickable(pixels, entry, place, chosen) for place, (pixels, entry) in enumerate(pairs, start=1)]
-        images = [cut_out(pick.pixels, pick.crop)[None] for pick in picks]
-        boxes = [pick.box._asdict() for pick in picks]
-        picked = tuple(pick.picked for pick in picks)
-        return io.NodeOutput(images, boxes, picked, ui={"cropper_pick": [_shown(pick) for pick in picks]})
+        images = each_image(image)
+        numbered = enumerate(checked_entries(joined(crops), images, with_skipped=True), start=1)
+        return _outputs([Pickable(images[index], entry, place, chosen) for place, (index, entry) in numbered])
+
+
+def _outputs(every: Sequence[Pickable]) -> io.NodeOutput:
+    picks = [pick for pick in every if pick.entry.crops]
+    images = [cut_out(pick.pixels, pick.crop)[None] for pick in picks]
+    boxes = [pick.box for pick in picks]
+    details = detail_values([pick.crop for pick in picks], boxes, images)
+    picked = tuple(pick.picked for pick in every)
+    views = [_shown(pick) for pick in picks]
+    return output_of(images, [box._asdict() for box in boxes], picked, *details, ui={"cropper_pick": views})
 
 
 def _shown(pick: Pickable) -> dict[str, Any]:

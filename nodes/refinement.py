@@ -10,24 +10,32 @@ from typing import Any, NamedTuple
 import torch
 from comfy_api.latest import io
 
-from ..cropper_core.engines import Engine
+from ..cropper_core.constraints.value import Constraints
 from ..cropper_core.errors import InputError
 from ..cropper_core.geometry import IDENTICAL_IOU
+from ..cropper_core.imaging.masks import MaskLike
 from ..cropper_core.method.options import MAX_CANDIDATES, MAX_ROUNDS, MethodOptions
 from ..cropper_core.method.pictures import query_preview, rounds_strip, trace_records
 from ..cropper_core.method.prompts import Prompt
 from ..cropper_core.method.proposers import refiner
 from ..cropper_core.method.retrieval import Query
 from ..cropper_core.results import Crops, Proposal, Usage
-from ..cropper_core.scorers import Scoring
-from ..cropper_core.search.loop import search
 from ..cropper_core.search.options import Selection
-from ..cropper_core.search.protocols import resumed
+from ..cropper_core.search.protocols import Proposer, resumed
 from ..cropper_core.vlm.client import VLM
 from .common import host
+from .common.blocking import output_of
 from .common.image_crops import Analysed, ImageCrops
 from .common.images import as_image
-from .common.outputs import Found, RetriesLostRounds, crop_outputs, crop_values, report_crops
+from .common.outputs import (
+    Found,
+    RetriesLostRounds,
+    crop_outputs,
+    crop_values,
+    detail_outputs,
+    preview_of,
+    report_crops,
+)
 from .common.pairing import joined, paired_as
 from .common.reports import describe_notes, usage_of
 from .common.sockets import METHOD_CATEGORY, CropsSocket, PromptSocket, VLMSocket
@@ -61,29 +69,41 @@ class VLMPropose(io.ComfyNode):
     def execute(cls, prompt: tuple[Prompted, ...], vlm: VLM | None = None) -> io.NodeOutput:
         found = _propose(prompt, vlm)
         host.report(_proposal_summary(found, vlm), describe_notes(found), cls.hidden.unique_id, usage_of(found))
-        previews = [_preview(asked.prompt.query, entry.crops) for asked, entry in zip(prompt, found, strict=True)]
-        replies = [entry.crops.trace[0].proposal.reply or "" for entry in found]
-        return io.NodeOutput(tuple(found), previews, replies)
+        cropped = _not_skipped(prompt, found)
+        previews = [_preview(query, crops) for query, crops in cropped]
+        return output_of(tuple(found), previews, [_first_reply(crops) for _, crops in cropped])
 
 
 def _propose(prompts: Sequence[Prompted], vlm: VLM | None) -> list[ImageCrops]:
-    engine = Engine(Scoring().load(host.models()))
-
     def propose(asked: Prompted) -> ImageCrops:
-        query = asked.prompt.query
-        proposer = refiner(_with_options(asked.prompt, rounds=0), vlm)
-        analysis = engine.analyse(query.pixels).analysis
-        crops = search(analysis, query.constraints, MAX_CANDIDATES, proposer, max_iou=IDENTICAL_IOU)
+        task = asked.task
+        direction, pixels = task.direction, task.query.pixels
+        proposer = None if direction.is_settled else refiner(_with_options(asked.prompt, rounds=0), vlm)
+        crops = direction.search(MAX_CANDIDATES, proposer, IDENTICAL_IOU)
         return ImageCrops(
-            asked.place.index,
+            task.place.index,
             crops,
-            query.constraints,
+            task.wanted,
             origin=replace(asked, vlm=vlm),
-            analysed=Analysed(query.pixels, analysis),
-            source=Source(query.pixels, query.constraints.mask, tuple(crops)),
+            analysed=Analysed(pixels, direction.analysis),
+            source=Source(pixels, _mask_in(task.wanted), tuple(crops)),
+            subject=direction.subject,
+            original=task.original,
         )
 
-    return host.run_each(propose, prompts, [asked.place for asked in prompts], [vlm])
+    return host.run_each(propose, prompts, [asked.task.place for asked in prompts], [vlm])
+
+
+def _not_skipped(prompts: Sequence[Prompted], found: Sequence[ImageCrops]) -> list[tuple[Query, Crops]]:
+    return [(asked.task.query, entry.crops) for asked, entry in zip(prompts, found, strict=True) if entry.crops]
+
+
+def _mask_in(wanted: Constraints) -> MaskLike | None:
+    return wanted.keep if wanted.mask is None else wanted.mask
+
+
+def _first_reply(crops: Crops) -> str:
+    return (crops.trace[0].proposal.reply or "") if crops.trace else ""
 
 
 def _with_options(prompt: Prompt, **changes: Any) -> Prompt:
@@ -96,6 +116,8 @@ def _proposal_summary(found: Sequence[ImageCrops], vlm: VLM | None) -> str:
 
 
 def _preview(query: Query, crops: Crops) -> torch.Tensor:
+    if not crops.trace:
+        return preview_of(query.pixels, crops)
     return as_image(query_preview(query, [crop.box for crop in crops]), query.pixels.device)
 
 
@@ -117,6 +139,12 @@ class Refinement(NamedTuple):
     def earlier(self) -> list[Proposal]:
         """The rounds that are repeated at no cost. One that failed is asked again."""
         return [turn.proposal for turn in self.crops.crops.trace if not turn.proposal.failure]
+
+    @property
+    def proposer(self) -> Proposer:
+        rounds_in_all = min(len(self.earlier) - 1 + self.rounds, MAX_ROUNDS)
+        prompt = _with_options(self.origin.prompt, rounds=rounds_in_all, patience=self.patience)
+        return resumed(self.earlier, refiner(prompt, self.origin.vlm))
 
 
 class RefineLoop(RetriesLostRounds, io.ComfyNode):
@@ -141,6 +169,7 @@ class RefineLoop(RetriesLostRounds, io.ComfyNode):
                 io.String.Output(
                     "trace", is_output_list=True, tooltip="Each round's boxes, reply and tokens, as JSON."
                 ),
+                *detail_outputs(),
             ],
             hidden=[io.Hidden.unique_id],
         )
@@ -157,29 +186,30 @@ class RefineLoop(RetriesLostRounds, io.ComfyNode):
         found = _refine(jobs)
         reported = sum((proposal.usage for job in jobs for proposal in job.earlier), Usage())
         report_crops(found, cls.hidden.unique_id, reported)
-        strips = [_strip(job.origin.prompt.query, each.entry.crops) for job, each in zip(jobs, found, strict=True)]
-        traces = [json.dumps(trace_records(each.entry.crops.trace)) for each in found]
-        return io.NodeOutput(*crop_values(found), strips, traces)
+        cropped = _not_skipped([job.origin for job in jobs], [each.entry for each in found])
+        strips = [_strip(query, own) for query, own in cropped]
+        traces = [json.dumps(trace_records(own.trace)) for _, own in cropped]
+        return output_of(*crop_values(found, strips, traces))
 
 
 def _refine(jobs: Sequence[Refinement]) -> list[Found]:
     models = host.models()
 
     def refine(job: Refinement) -> Found:
-        entry, origin = job.crops, job.origin
-        query = origin.prompt.query
-        rounds_in_all = min(len(job.earlier) - 1 + job.rounds, MAX_ROUNDS)
-        prompt = _with_options(origin.prompt, rounds=rounds_in_all, patience=job.patience)
-        proposer = resumed(job.earlier, refiner(prompt, origin.vlm))
-        analysis = entry.analysis(query.pixels, entry.scoring, models)
-        crops = search(analysis, query.constraints, job.top, proposer)
-        return Found(replace(entry, crops=crops), origin.place, query.pixels, query.constraints.mask)
+        entry, task = job.crops, job.origin.task
+        if not task.direction.is_settled:
+            analysis = entry.analysis(task.query.pixels, entry.scoring, models)
+            direction = replace(task.direction, analysis=analysis)
+            entry = replace(entry, crops=direction.search(job.top, job.proposer))
+        return Found(entry, task.place, task.query.pixels, _mask_in(task.wanted))
 
-    places = [job.origin.place for job in jobs]
+    places = [job.origin.task.place for job in jobs]
     vlms = [job.origin.vlm for job in jobs]
     most_rounds = max(job.rounds for job in jobs)
     return host.run_each(refine, jobs, places, vlms, calls=max(most_rounds, 1))
 
 
 def _strip(query: Query, crops: Crops) -> torch.Tensor:
+    if not crops.trace:
+        return preview_of(query.pixels, crops)
     return as_image(rounds_strip(query, crops.trace), query.pixels.device)

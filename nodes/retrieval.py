@@ -9,18 +9,23 @@ import torch
 from comfy_api.latest import io
 
 from ..cropper_core.constraints.value import Constraints
+from ..cropper_core.engines import AnalysedImage, Engine
 from ..cropper_core.errors import InputError
 from ..cropper_core.library.folder import Library, open_library
 from ..cropper_core.method.options import MethodOptions
 from ..cropper_core.method.pictures import examples_sheet
-from ..cropper_core.method.retrieval import Query, retrieve
+from ..cropper_core.method.retrieval import Query, Retrieved, retrieve
+from ..cropper_core.scorers import Scoring
 from ..cropper_core.scorers.encoders import DEFAULT_ENCODER, load_encoder
 from ..cropper_core.vlm.options import VLMOptions
 from .common import host
+from .common.blocking import output_of
+from .common.engines import run_on_analysed
 from .common.images import as_image, each_image
 from .common.limits import chosen_formats, combined
 from .common.masks import Subject, each_subject, subject_of
 from .common.pairing import Place, joined, only, paired_as, places_in
+from .common.repeats import original_places
 from .common.sockets import (
     METHOD_CATEGORY,
     EmbeddingsSocket,
@@ -63,7 +68,8 @@ class Embed(io.ComfyNode):
         name = only("encoder", encoder).strip()
         images = each_image(image)
         rows = host.run_in_batches(lambda batch: load_encoder(host.models(), name).embed(batch), images)
-        return io.NodeOutput(tuple(Embedded(name, pixels, row) for pixels, row in zip(images, rows, strict=True)))
+        described = zip(images, rows, original_places(image), strict=True)
+        return io.NodeOutput(tuple(Embedded(name, *each) for each in described))
 
 
 class Job(NamedTuple):
@@ -84,7 +90,7 @@ class RetrieveICL(io.ComfyNode):
             node_id="CropperRetrieveICL",
             display_name="Retrieve ICL",
             category=METHOD_CATEGORY,
-            description="Sets the task (free-form, around a mask, or at a ratio) and finds similar examples of it.",
+            description="Sets the task (free-form, around a subject, or at a ratio) and finds similar examples of it.",
             search_aliases=["in-context examples", "retrieval", "cropper"],
             is_input_list=True,
             inputs=[
@@ -129,18 +135,31 @@ class RetrieveICL(io.ComfyNode):
             retrieval=retrieval,
             seed=seed,
         )
-        tasks = tuple(_task(job, embedded[job.image.index]) for job in jobs)
-        previews = [as_image(examples_sheet(task.examples), task.query.pixels.device) for task in tasks]
-        return io.NodeOutput(tasks, previews)
+        tasks = _tasks(jobs, embedded)
+        return output_of(tuple(tasks), [_preview(task) for task in tasks if not task.direction.skipped])
 
 
-def _task(job: Job, image: Embedded) -> Task:
+def _tasks(jobs: Sequence[Job], embedded: Sequence[Embedded]) -> list[Task]:
+    def task(job: Job, image: AnalysedImage) -> Task:
+        source = embedded[job.image.index]
+        wanted = combined(Constraints.parse(job.ratio, subject_of(job.mask)), job.constraints, "Retrieve ICL")
+        direction = image.direct(wanted)
+        query = Query.of(source.pixels, direction.constraints, direction.subject)
+        examples = () if direction.is_settled else _examples(job, source, query)
+        return Task(job.image, query, examples, wanted, direction, source.original)
+
+    models = host.models()
+    engine = Engine(Scoring().load(models), models=models)
+    return run_on_analysed(task, jobs, [each.pixels for each in embedded], lambda job: engine)
+
+
+def _examples(job: Job, image: Embedded, query: Query) -> tuple[Retrieved, ...]:
     if image.encoder != job.library.encoder:
         raise InputError(f"The library was built with {job.library.encoder}. Set Embed's encoder to that.")
-    with job.image.naming_errors():
-        own = Constraints.parse(job.ratio, subject_of(job.mask))
-        query = Query.of(image.pixels, combined(own, job.constraints, "Retrieve ICL"))
     options = MethodOptions(examples=job.examples, retrieval=job.retrieval)
     seed = VLMOptions(seed=job.seed).seed
-    examples = retrieve(job.library, image.embedding, query, options.examples, options.retrieval, seed)
-    return Task(job.image, query, examples)
+    return retrieve(job.library, image.embedding, query, options.examples, options.retrieval, seed)
+
+
+def _preview(task: Task) -> torch.Tensor:
+    return as_image(examples_sheet(task.examples), task.query.pixels.device)

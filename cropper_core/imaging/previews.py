@@ -9,21 +9,28 @@ import numpy as np
 import torch
 from PIL import Image, ImageDraw
 
-from ..geometry import Box, Size
+from ..geometry import Box, Size, around, edges_of
 from .pixels import as_floats, as_pixels, size_of, to_pil, under
 from .thumbnails import PREVIEW_ROWS, thumbnail
 
 _BEST, _OTHER, _REFERENCE = (1.0, 0.83, 0.0), (1.0, 1.0, 1.0), (0.0, 0.9, 1.0)
 _CAPTION, _GAP = 16, 4
 _DIMMING = 0.45
+_CHECK_SIDE, _CHECK_LEVELS = 8, (0.45, 0.6)
 
 
 def preview_pixels(
     pixels: torch.Tensor, boxes: Sequence[Box], reference: Box | None = None, side: int = 512
 ) -> torch.Tensor:
-    """The image at most `side` long and dimmed outside the first box. Several boxes are numbered by rank."""
-    picture = thumbnail(pixels, side, PREVIEW_ROWS).cpu()
-    source, size = size_of(pixels), size_of(picture)
+    """The image at most `side` long and dimmed outside the first box. Several boxes are numbered by rank.
+
+    Where a box reaches past the image, the padding is chequered.
+    """
+    stage = stage_of(size_of(pixels), boxes)
+    picture = _on_stage(pixels, stage, side)
+    boxes = [_seen_from(stage, box) for box in boxes]
+    reference = reference and _seen_from(stage, reference)
+    source, size = (stage.width, stage.height), size_of(picture)
     preview, best = picture * _DIMMING, np.array(boxes[0].rescaled(source, size).edges)
     under(preview, best).copy_(under(picture, best))
 
@@ -39,6 +46,28 @@ def preview_pixels(
     for rank, box in reversed(list(enumerate(boxes, start=1))):
         outline(box, _BEST if rank == 1 else _OTHER, 2 if rank == 1 else 1, str(rank) if len(boxes) > 1 else "")
     return preview
+
+
+def stage_of(size: Size, boxes: Sequence[Box]) -> Box:
+    """What holds both an image of `size` and `boxes`."""
+    return Box.from_edges(around(edges_of([Box(0, 0, *size), *boxes])))
+
+
+def _seen_from(stage: Box, box: Box) -> Box:
+    return box._replace(x=box.x - stage.x, y=box.y - stage.y)
+
+
+def _on_stage(pixels: torch.Tensor, stage: Box, side: int) -> torch.Tensor:
+    whole, sides = Box(0, 0, *size_of(pixels)), (stage.width, stage.height)
+    if stage == whole:
+        return thumbnail(pixels, side, PREVIEW_ROWS).cpu()
+    scale = min(side / max(sides), 1)
+    width, height = (max(round(length * scale), 1) for length in sides)
+    checks = torch.arange(height)[:, None] // _CHECK_SIDE + torch.arange(width) // _CHECK_SIDE
+    ground = torch.tensor(_CHECK_LEVELS)[checks % 2, None].repeat(1, 1, 3)
+    inner = _seen_from(stage, whole).rescaled(sides, (width, height))
+    under(ground, np.array(inner.edges)).copy_(thumbnail(pixels, (inner.width, inner.height), PREVIEW_ROWS).cpu())
+    return ground
 
 
 @cache

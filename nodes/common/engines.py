@@ -18,6 +18,7 @@ from ...cropper_core.vlm.client import VLM
 from . import host
 from .libraries import filled
 from .pairing import Place
+from .repeats import first_of_repeats
 
 
 class EngineChoice(NamedTuple):
@@ -69,9 +70,10 @@ def _analysed(
     jobs: Sequence[Job], images: Sequence[torch.Tensor], engine_of: Callable[[Job], Engine]
 ) -> Iterator[tuple[Job, AnalysedImage | CropperError]]:
     """Neighbouring jobs of one engine share a batch, and those of one picture share its analysis."""
+    firsts = first_of_repeats(images)
     for engine, own_jobs in groupby(jobs, engine_of):
-        by_picture = groupby(own_jobs, lambda job: job.image)
-        pictures = [(list(sharing), images[place.index]) for place, sharing in by_picture]
+        by_picture = groupby(own_jobs, lambda job: firsts[job.image.index])
+        pictures = [(list(sharing), images[index]) for index, sharing in by_picture]
         for sharing, image in engine.analyse_each(pictures):
             for job in sharing:
                 yield job, image

@@ -58,8 +58,7 @@ def combined(own: Constraints, linked: Constraints | None, node: str) -> Constra
     own_values, linked_values = _set_fields(own), _set_fields(linked)
     for name, value in own_values.items():
         if name in linked_values and not _equal(value, linked_values[name]):
-            here, there = ("subject", "keep_mask") if name == "mask" else (name, name)
-            raise ConstraintError(f"{node}'s {here} and Crop Constraints' {there} differ. Connect only one.")
+            raise ConstraintError(f"{node} and Crop Constraints differ in {name}. Set it on only one of them.")
     return replace(linked, **own_values, **_combined_shape(own, linked, node))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,11 +12,11 @@ import torch
 from ...cropper_core.constraints.parsing import MAX_OUTPUT_SIDE
 from ...cropper_core.errors import InputError, naming_image
 from ...cropper_core.geometry import Box, around, placed
-from ...cropper_core.imaging.masks import MaskLike
+from ...cropper_core.imaging.masks import Mask, MaskLike
 from ...cropper_core.imaging.pixels import resampled, size_of
-from ...cropper_core.jobs.cutting import cut_out
+from ...cropper_core.jobs.cutting import cut_out, padding_mask
 from ...cropper_core.results import Crop
-from .sources import fitted_mask
+from .sources import fitted_mask, size_given
 
 Subject: TypeAlias = torch.Tensor | Box | None
 
@@ -52,7 +53,12 @@ def subject_of(mask: Subject) -> Subject:
     if not isinstance(mask, torch.Tensor):
         return mask
     surrounds = min(mask[0, 0], mask[0, -1]) > 0.5 and _border_share(mask) >= _BACKGROUND_BORDER_SHARE
-    return without_noise(1 - mask if surrounds and mask.min() < 0.5 else mask)
+    is_background = surrounds and mask.min() < 0.5 and not _is_box(mask > 0.5)
+    return without_noise(1 - mask if is_background else mask)
+
+
+def _is_box(marked: torch.Tensor) -> bool:
+    return bool(marked.sum() == marked.any(dim=0).sum() * marked.any(dim=1).sum())
 
 
 def without_noise(mask: torch.Tensor) -> torch.Tensor:
@@ -114,11 +120,23 @@ def cut_mask(mask: MaskLike | None, crop: Crop, cut_image: torch.Tensor | None) 
     size = None if cut_image is None else size_of(cut_image[0])
     device = None if cut_image is None else cut_image.device
     if not isinstance(mask, torch.Tensor):
-        width, height = size or crop.output_size or (crop.box.width, crop.box.height)
+        width, height = size or size_given(crop)
         return blank_masks((1, height, width), device)
-    cut = cut_out(fitted_mask(mask, crop)[..., None], crop)
+    cut = cut_out(fitted_mask(mask, crop)[..., None], crop, is_mask=True)
     cut = cut.clone() if size is None or size == size_of(cut) else resampled(cut, size)
     return cut[None, ..., 0].to(device)
+
+
+def padding_of(crop: Crop, cut_image: torch.Tensor) -> torch.Tensor:
+    """The new canvas in `cut_image`, which may be cut from a resized copy, as a batch of one."""
+    size = size_of(cut_image[0])
+    if crop.canvas is None:
+        return blank_masks((1, *size[::-1]), cut_image.device)
+    return as_mask(padding_mask(replace(crop, output_size=size)), cut_image.device)
+
+
+def as_mask(marked: Mask, device: torch.device) -> torch.Tensor:
+    return torch.from_numpy(marked.astype(np.float32))[None].to(device)
 
 
 def blank_masks(shape: Sequence[int], device: torch.device | None) -> torch.Tensor:

@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 import torch
 from comfy_api.latest import io
 
+from ...cropper_core.geometry import Box
 from ...cropper_core.imaging.masks import MaskLike
 from ...cropper_core.imaging.previews import preview_pixels
 from ...cropper_core.jobs.cutting import cut_out
-from ...cropper_core.results import Usage
+from ...cropper_core.results import Crop, Usage
 from . import host
 from .image_crops import ImageCrops
-from .masks import cut_mask
+from .masks import cut_mask, padding_of
 from .pairing import Place
 from .reports import describe_notes, summarise, usage_of
 from .sockets import CropsSocket
@@ -47,10 +48,35 @@ def crop_outputs() -> list[io.Output]:
         io.Float.Output("scores", is_output_list=True, tooltip="Higher is better, among crops of one image."),
         io.Image.Output("preview", is_output_list=True, tooltip="Each image, small, with its boxes drawn."),
         CropsSocket.Output("crops", tooltip="For Pick Crop, or for Apply Crop, which repeats them on other images."),
-        io.String.Output(
-            "notes", tooltip="Says if a subject was cut, a crop enlarged or a round lost. Otherwise empty."
-        ),
+        io.String.Output("notes", tooltip="Says what was cut, enlarged, padded, skipped or lost. Otherwise empty."),
     ]
+
+
+def detail_outputs() -> list[io.Output]:
+    """These go after all of a node's other outputs."""
+    numbers = (
+        io.Int.Output(name, is_output_list=True, tooltip=f"Each box's {name}, in pixels of its image.")
+        for name in Box._fields
+    )
+    return [*numbers, doubt_output(), padding_output()]
+
+
+def doubt_output() -> io.Output:
+    return io.Float.Output("doubt", is_output_list=True, tooltip="From 0 to 1. At 0.5 or over, look at the crop.")
+
+
+def padding_output() -> io.Output:
+    return io.Mask.Output("padding", is_output_list=True, tooltip="The new canvas, to be painted. Otherwise blank.")
+
+
+def detail_values(crops: Sequence[Crop], boxes: Sequence[Box], images: Sequence[torch.Tensor]) -> list[Any]:
+    """Values for `detail_outputs`. `images` are the crops as they were cut."""
+    numbers = ([getattr(box, name) for box in boxes] for name in Box._fields)
+    return [*numbers, [crop.doubt for crop in crops], list(map(padding_of, crops, images))]
+
+
+def preview_of(pixels: torch.Tensor, crops: Sequence[Crop]) -> torch.Tensor:
+    return preview_pixels(pixels, [crop.frame for crop in crops])[None].to(pixels.device)
 
 
 class Found(NamedTuple):
@@ -62,21 +88,22 @@ class Found(NamedTuple):
     mask: MaskLike | None
 
 
-def crop_values(found: Sequence[Found]) -> list[Any]:
-    """Values for `crop_outputs`."""
+def crop_values(found: Sequence[Found], *own: Any) -> list[Any]:
+    """Values for `crop_outputs`, then the node's `own`, then for `detail_outputs`."""
     images, masks, previews, linked = [], [], [], []
     for entry, place, pixels, mask in found:
         with place.naming_errors():
             for crop in entry.crops:
                 images.append(cut_out(pixels, crop)[None])
                 masks.append(cut_mask(mask, crop, images[-1]))
-        preview = preview_pixels(pixels, [crop.box for crop in entry.crops])
-        previews.append(preview[None].to(pixels.device))
+        if entry.crops:
+            previews.append(preview_of(pixels, entry.crops))
         linked.append(replace(entry, source=Source(pixels, mask, tuple(entry.crops))))
     crops = [crop for entry in linked for crop in entry.crops]
-    boxes = [crop.box._asdict() for crop in crops]
+    boxes = [crop.box for crop in crops]
     scores = [crop.score for crop in crops]
-    return [images, masks, boxes, scores, previews, tuple(linked), describe_notes(linked)]
+    first = [images, masks, [box._asdict() for box in boxes], scores, previews, tuple(linked), describe_notes(linked)]
+    return [*first, *own, *detail_values(crops, boxes, images)]
 
 
 def report_crops(found: Sequence[Found], node_id: str, earlier: Usage | None = None) -> None:

@@ -16,7 +16,7 @@ def usage_of(found: Sequence[ImageCrops]) -> Usage:
 
 
 def summarise(crops: Sequence[Crop]) -> str:
-    if len(crops) > 1:
+    if len(crops) != 1:
         heading = f"{len(crops)} crops"
     else:
         box = crops[0].box
@@ -32,7 +32,11 @@ def describe_cues(crop: Crop) -> str:
 def describe_notes(found: Sequence[ImageCrops]) -> str:
     lines = []
     for entry in found:
-        label = f"Image {entry.batch_index + 1}: " if len(found) > 1 else ""
-        notes = (*doubt_about(entry.constraints.mask), *entry.crops[0].notes)
-        lines += [label + note for note in notes]
+        wanted = entry.constraints
+        notes = (*doubt_about(wanted.mask), *doubt_about(wanted.keep), *entry.crops.notes)
+        lines += [image_label(entry.batch_index, len(found)) + note for note in dict.fromkeys(notes)]
     return "\n".join(lines)
+
+
+def image_label(index: int, count: int) -> str:
+    return f"Image {index + 1}: " if count > 1 else ""

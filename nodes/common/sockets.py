@@ -59,11 +59,16 @@ def library_input() -> io.Input:
     return LibrarySocket.Input("library", optional=True, tooltip=help_of(EngineOptions, "library"))
 
 
+def constraints_input() -> io.Input:
+    return ConstraintsSocket.Input("constraints", optional=True, tooltip="More wishes, from Crop Constraints.")
+
+
+def words_input(tooltip: str = help_of(Constraints, "subject")) -> io.Input:
+    return widget(Constraints, "subject", placeholder="the dog", tooltip=tooltip)
+
+
 def subject_inputs() -> list[io.Input]:
-    return [
-        mask_input(),
-        ConstraintsSocket.Input("constraints", optional=True, tooltip="More limits, from Crop Constraints."),
-    ]
+    return [mask_input(), constraints_input()]
 
 
 def instruction_input(example: str = "leave room for a title on the left") -> io.Input:
@@ -76,5 +81,5 @@ def seed_input(**overrides: Any) -> io.Input:
 
 
 def boxes_input() -> io.Input:
-    tooltip = "The subject as boxes, such as a detector's. An image's boxes are all kept if they can fit."
+    tooltip = "The subject as boxes, such as a detector's. Several boxes of an image are one subject."
     return io.BoundingBox.Input("subject_boxes", optional=True, socketless=False, force_input=True, tooltip=tooltip)

@@ -30,6 +30,10 @@ class Source:
     mask: MaskLike | None = field(default=None, repr=False)
     crops: tuple[Crop, ...] = ()
 
+    def distance_to(self, pixels: torch.Tensor) -> float:
+        """Near 0 for a copy of any size."""
+        return 0 if is_same(pixels, self.pixels) else _distance(_sketch(pixels), _sketch(self.pixels))
+
     def require_uncropped_image(self, pixels: torch.Tensor, crops: Iterable[Crop]) -> None:
         """`crops` are any that were made since, as in the picker."""
         if _is_crop(pixels, self.pixels, [*self.crops, *crops]):
@@ -40,9 +44,10 @@ class Source:
     def require_uncropped_mask(self, mask: torch.Tensor, crops: Iterable[Crop]) -> None:
         """A mask may be squeezed, as a segmenter's often is, unless it is the size of a crop."""
         every, size = [*self.crops, *crops], size_of(mask[..., None])
-        cropped = not same_shape(size, size_of(self.pixels)) and size in map(_size_given, every)
+        cropped = not same_shape(size, size_of(self.pixels)) and size in map(size_given, every)
         if isinstance(self.mask, torch.Tensor):
-            cropped = cropped or _is_crop(mask[..., None], fitted_mask(self.mask, every[0])[..., None], every)
+            whole = fitted_mask(self.mask, every[0])
+            cropped = cropped or _is_crop(mask[..., None], whole[..., None], every, is_mask=True)
         if cropped:
             raise InputError(
                 "This mask is cropped already. Connect the whole mask, from before Auto Crop, in place of its crops."
@@ -60,21 +65,21 @@ def fitted_mask(mask: torch.Tensor, crop: Crop) -> torch.Tensor:
     return resampled(mask[..., None], crop.source_size)[..., 0]
 
 
-def _size_given(crop: Crop) -> tuple[int, int]:
-    return crop.output_size or (crop.box.width, crop.box.height)
+def size_given(crop: Crop) -> tuple[int, int]:
+    return crop.output_size or (crop.frame.width, crop.frame.height)
 
 
-def _is_crop(pixels: torch.Tensor, whole: torch.Tensor, crops: Iterable[Crop]) -> bool:
+def _is_crop(pixels: torch.Tensor, whole: torch.Tensor, crops: Iterable[Crop], is_mask: bool = False) -> bool:
     """Whether `pixels` look more like one of the crops than like `whole`, at any size and with any tone."""
     if is_same(pixels, whole):
         return False
     sketch, size = _sketch(pixels), size_of(pixels)
     from_whole = _distance(sketch, _sketch(whole))
     for crop in crops:
-        sides = crop.box.width, crop.box.height
-        if sides == crop.source_size:
+        sides = crop.frame.width, crop.frame.height
+        if crop.frame == (0, 0, *crop.source_size):
             continue
-        from_crop = _distance(sketch, _sketch(cut_out(whole, replace(crop, output_size=None))))
+        from_crop = _distance(sketch, _sketch(cut_out(whole, replace(crop, output_size=None), is_mask=is_mask)))
         if from_crop < min(_COPY_DISTANCE, from_whole / 2 - _NOISE_DISTANCE):
             return True
         # A plain picture looks like all its crops, and only the size tells.

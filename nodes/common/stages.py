@@ -8,6 +8,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from ...cropper_core.constraints.value import Constraints
+from ...cropper_core.directing.direction import Direction
 from ...cropper_core.method.prompts import Prompt
 from ...cropper_core.method.retrieval import Query, Retrieved
 from ...cropper_core.vlm.client import VLM
@@ -21,6 +23,7 @@ class Embedded:
     encoder: str
     pixels: torch.Tensor = field(repr=False)
     embedding: NDArray[np.float32] = field(repr=False)
+    original: Place | None = None
 
 
 @dataclass(frozen=True)
@@ -30,12 +33,16 @@ class Task:
     place: Place
     query: Query
     examples: tuple[Retrieved, ...] = field(repr=False)
+    wanted: Constraints = field(repr=False)
+    direction: Direction = field(repr=False)
+    """What `wanted` came to in this picture."""
+    original: Place | None = None
 
 
 @dataclass(frozen=True)
 class Prompted:
     """CROPPER_PROMPT is a tuple of these. Crops carry one too, with their VLM, so that they can be refined."""
 
-    place: Place
+    task: Task
     prompt: Prompt
     vlm: VLM | None = None
