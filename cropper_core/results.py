@@ -14,6 +14,9 @@ from .geometry import Box, Edges, Size
 Candidates = NDArray[Any]
 """A row for each: a box's edges in pixels, or a colour edit's steps."""
 
+DOUBTFUL = 0.5
+"""A crop with this much doubt or more is worth a look."""
+
 
 @dataclass(frozen=True)
 class Crop:

@@ -9,6 +9,8 @@ from functools import partial
 from hashlib import sha256
 from pathlib import Path
 
+from PIL import Image
+
 from ...engines import Engine, load_engine
 from ...errors import InputError
 from ...imaging.finding import ALL_PICTURES, find_images
@@ -19,10 +21,11 @@ from ...support.models import Device
 from ...support.storage import write_whole
 from ...support.threads import checkpoint
 from ..options import BucketOptions, SaveOptions
+from ..review import SHEET, Tile, worst_first, write_sheet
 from .buckets import Buckets
 from .cluster import run_on_ray
 from .manifest import SETTINGS, Record, appending, claim, read_records, withdraw, write_records
-from .sheet import SHEET, Tile, doubtful_tiles, page
+from .sheet import tiles_of
 from .step import Step, captions_of
 
 # Captions for a whole folder, as Hugging Face's image folders have them.
@@ -38,8 +41,13 @@ class TrainingSet:
     """One for each picture, as in the manifest."""
     resumed: int
     """How many an earlier run had done."""
-    tiles: Sequence[Tile] = field(repr=False)
-    """The contact sheet's pictures and captions."""
+    worst: Sequence[Tile] = field(repr=False)
+    """The crops on the contact sheet."""
+
+    @property
+    def tiles(self) -> list[tuple[Image.Image, str]]:
+        """The contact sheet's pictures and captions."""
+        return [(tile.drawn(), tile.text) for tile in self.worst]
 
     @property
     def skipped(self) -> list[Record]:
@@ -122,9 +130,10 @@ def fill(
     current = {job.source for job in jobs}
     final = [record for name, record in sorted(records.items()) if name in current or record.is_in(out)]
     write_records(out, final)
-    result = TrainingSet(final, resumed, list(doubtful_tiles(source, final)))
+    result = TrainingSet(final, resumed, worst_first(tiles_of(source, final)))
+    reasons = {record.source: record.error or "" for record in result.skipped}
+    write_sheet(out / SHEET, str(result), result.worst, {"Skipped": reasons})
     with writing(out):
-        write_whole(out / SHEET, page(str(result), result.tiles, result.skipped))
         _copy_shared_captions(source, out, {Path(name).parent for name in current})
     return result
 
