@@ -2,11 +2,17 @@
 
 import { choiceList } from "./choice_list.js";
 import { element } from "./elements.js";
-import { cutSides, describeSides, fitted, isBox, moved, resized, sameBox } from "./geometry.js";
+import { cutSides, describeSides, fitted, isBox, moved, onStage, resized, sameBox } from "./geometry.js";
 
 const CORNERS = [[-1, -1], [1, -1], [-1, 1], [1, 1]];
 const SIDES = [[0, -1], [0, 1], [-1, 0], [1, 0]];
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+const DOUBTFUL = 0.5;
+
+const doubtOf = (view) => view.crops[0]?.doubt ?? 0;
+
+// A result from an older version's history has no stage.
+const completed = (view, at) => ({ stage: [0, 0, ...view.size], place: at + 1, ...view });
 
 // A larger copy has a key of its own, and takes the original's choice until it has one there.
 const keyInUse = (view, choices) => view.keys.find((key) => isBox(choices[key]));
@@ -29,6 +35,7 @@ export class Picker {
     // One past the last round is the result.
     this.round = Infinity;
     this.listing = false;
+    this.worstFirst = false;
 
     this.picture = element("img", "", { draggable: false, alt: "" });
     this.outlines = element("div", "cropper-outlines");
@@ -40,6 +47,9 @@ export class Picker {
     this.chips = element("div", "cropper-row cropper-chips");
     this.status = element("span", "cropper-text cropper-status");
     this.place = element("span", "cropper-place");
+    this.tally = element("span", "cropper-text cropper-tally");
+    this.remarks = element("div", "cropper-remarks");
+    this.orderToggle = element("button", "cropper-order", { title: "The most doubtful crops first", onclick: () => this.toggleOrder() }, "Worst first");
     this.stepper = element(
       "span",
       "cropper-row",
@@ -47,6 +57,8 @@ export class Picker {
       element("button", "cropper-previous", { title: "Previous image", onclick: () => this.step(-1) }, "‹"),
       this.place,
       element("button", "cropper-next", { title: "Next image", onclick: () => this.step(1) }, "›"),
+      this.tally,
+      this.orderToggle,
     );
     this.reset = element("button", "cropper-reset", { onclick: () => this.remove([keyInUse(this.view, this.choices.all)]) }, "Reset");
     this.slider = element("input", "", { type: "range", min: 0, oninput: () => this.scrub(this.slider.valueAsNumber) });
@@ -60,7 +72,9 @@ export class Picker {
       this.list,
       this.chips,
       this.rounds,
-      element("div", "cropper-row", {}, this.stepper, this.status, this.reset),
+      element("div", "cropper-row", {}, this.status, this.reset),
+      this.remarks,
+      this.stepper,
       this.listToggle,
     );
 
@@ -99,10 +113,24 @@ export class Picker {
   }
 
   show(views) {
-    this.views = views;
-    this.index = Math.min(this.index, views.length - 1);
+    this.views = views.map(completed);
+    this.sort();
+    this.index = Math.max(Math.min(this.index, views.length - 1), 0);
     this.listing = false;
     this.render();
+  }
+
+  // By the node's own crop, so that a choice doesn't move its picture.
+  sort() {
+    const worse = (first, second) => (this.worstFirst ? doubtOf(second) - doubtOf(first) : 0);
+    this.views.sort((first, second) => worse(first, second) || first.place - second.place);
+  }
+
+  toggleOrder() {
+    this.worstFirst = !this.worstFirst;
+    this.sort();
+    this.index = 0;
+    this.scrub(Infinity);
   }
 
   toggleList() {
@@ -134,7 +162,7 @@ export class Picker {
     if (down.button !== 0) return;
     const { view } = this;
     const start = this.box;
-    const scale = view.size[0] / this.frame.getBoundingClientRect().width;
+    const scale = view.stage[2] / this.frame.getBoundingClientRect().width;
     const boxAt = (event) => {
       const shift = [(event.clientX - down.clientX) * scale, (event.clientY - down.clientY) * scale];
       return down.target.handle ? resized(start, down.target.handle, shift, view) : moved(start, shift, view);
@@ -160,7 +188,7 @@ export class Picker {
   }
 
   position(target, box) {
-    const [left, top, width, height] = box.map((value, at) => `${(100 * value) / this.view.size[at % 2]}%`);
+    const [left, top, width, height] = onStage(box, this.view).map((share) => `${100 * share}%`);
     Object.assign(target.style, { left, top, width, height });
     return target;
   }
@@ -170,6 +198,7 @@ export class Picker {
     const view = this.listing ? undefined : this.view;
     this.stage.hidden = this.listing;
     this.frame.hidden = this.chips.hidden = this.reset.hidden = !view;
+    this.remarks.hidden = !view || !this.views.some((each) => each.crops.some((crop) => crop.notes?.length));
     this.stepper.hidden = !view || this.views.length < 2;
     this.rounds.hidden = !(view?.rounds.length > 1);
     if (view) this.renderView(view);
@@ -191,7 +220,8 @@ export class Picker {
     const { box, choice } = this;
     const url = this.pictureUrl(view.key);
     if (this.picture.getAttribute("src") !== url) this.picture.src = url;
-    this.frame.style.setProperty("--shape", view.size[0] / view.size[1]);
+    this.frame.style.setProperty("--shape", view.stage[2] / view.stage[3]);
+    this.position(this.picture, [0, 0, ...view.size]);
     this.renderBox(box, choice);
     this.chosen.replaceChildren(
       ...[...CORNERS, ...(view.ratio ? [] : SIDES)].map((handle) => {
@@ -205,8 +235,24 @@ export class Picker {
     this.slider.max = view.rounds.length;
     this.slider.value = Math.min(this.round, view.rounds.length);
     this.roundName.textContent = view.rounds[this.round] ? `Round ${this.round}` : "Result";
-    this.place.textContent = `${this.index + 1} / ${this.views.length}`;
+    this.renderPlace(view);
+    this.renderRemarks(view.crops.find((crop) => sameBox(crop.box, box)));
     this.reset.disabled = !choice;
+  }
+
+  renderPlace({ place }) {
+    const doubtful = this.views.filter((view) => doubtOf(view) >= DOUBTFUL).length;
+    const parts = [place !== this.index + 1 && `image ${place}`, doubtful && `${doubtful} doubtful`];
+    this.place.textContent = `${this.index + 1} / ${this.views.length}`;
+    this.tally.textContent = parts.filter(Boolean).join(", ");
+    this.orderToggle.setAttribute("aria-pressed", this.worstFirst);
+  }
+
+  // A box that was dragged is no crop of the node's, and has none.
+  renderRemarks({ doubt = 0, notes = [] } = {}) {
+    const doubtful = doubt >= DOUBTFUL;
+    this.remarks.classList.toggle("cropper-doubtful", doubtful);
+    this.remarks.textContent = [...(doubtful ? [`Doubt ${doubt.toFixed(2)}.`] : []), ...notes].join(" ");
   }
 
   renderBox(box, byHand) {

@@ -18,7 +18,7 @@ from ...cropper_core.constraints.sizes import RatioSizes, allowed_sizes
 from ...cropper_core.constraints.space import CropSpace, crop_space
 from ...cropper_core.constraints.value import Constraints
 from ...cropper_core.errors import InputError
-from ...cropper_core.geometry import Box, edges_of, frame, overlap
+from ...cropper_core.geometry import Box, edges_of
 from ...cropper_core.imaging.masks import bounds, read_mask
 from ...cropper_core.imaging.pixels import size_of, to_pil
 from ...cropper_core.imaging.previews import stage_of
@@ -158,10 +158,11 @@ class Pickable:
             return known[choice or best.frame]
         corner = np.tile(self.stage[:2], 2)
         [edges] = self._space.project(edges_of([choice]) - corner) + corner
-        if not overlap(edges, frame(best.source_size)):
-            raise InputError(f"The choice for image {self.place} shows only padding. Move it onto the picture.")
         canvas = Box.from_edges(edges)
-        crop = Crop(part_within(canvas, best.source_size), float("nan"), best.source_size, best.output_size)
+        box = part_within(canvas, best.source_size)
+        if not (box.width and box.height):
+            raise InputError(f"The choice for image {self.place} shows only padding. Move it onto the picture.")
+        crop = Crop(box, float("nan"), best.source_size, best.output_size)
         return crop if crop.box == canvas else replace(crop, canvas=canvas, pad=best.pad)
 
     def view(self) -> dict[str, Any]:
