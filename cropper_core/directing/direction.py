@@ -25,6 +25,7 @@ from ..geometry import Box, Edges, Size, areas_of, around, centres_of, frame, la
 from ..imaging.masks import bounds, read_mask
 from ..results import Crop, Crops
 from ..search.directed import DirectedAnalysis
+from ..search.judging import judged, remedy
 from ..search.loop import DISTINCT_IOU, enlargement, search
 from ..search.protocols import Analysis, Proposer
 from ..subjects.subject import Subject
@@ -35,6 +36,7 @@ _CLOSER_LOOK = 0.5
 # How far a VLM may move a shot, in shares of its sides.
 _SHOT_LEEWAY = (0.08, 0.03)
 _FILL_TOLERANCE = 0.03
+_SHORT_DOUBT = 0.6
 _PADDED = {
     "outpaint": "The canvas is extended to make room. The mask marks what to paint.",
     "blur": "The picture is padded with a blur to make room.",
@@ -53,6 +55,8 @@ class Direction:
     canvas: Edges | None = None
     """Given where padding settles the frame, and nothing is left to search."""
     notes: tuple[str, ...] = ()
+    falls_short: bool = False
+    """The crop can't be what was asked for, as `notes` says, so it is in doubt."""
     skipped: bool = False
     """The subject isn't there, and the user wants no crop then."""
 
@@ -65,19 +69,30 @@ class Direction:
         if self.skipped:
             return Crops(notes=self.notes)
         if self.canvas is not None:
-            return Crops([self._padded(self.canvas)])
+            return Crops([self._noted(self._padded(self.canvas))])
         framing = self.framing
         if framing and proposer and self.constraints.shot:
             framing = loosened(framing, _SHOT_LEEWAY)
         crops = search(self.analysis, self.constraints, top, proposer, max_iou=max_iou, framing=framing)
-        return Crops(
-            (replace(crop, notes=(*self.notes, *self._too_wide(crop), *crop.notes)) for crop in crops), crops.trace
-        )
+        return Crops(map(self._noted, crops), crops.trace)
+
+    def _noted(self, crop: Crop) -> Crop:
+        notes = [*self.notes, *self._too_wide(crop), *crop.notes]
+        if crop.subject_cut and self.whole is not None:
+            notes += [remedy(self.whole, crop.source_size, self.constraints.ratio).strip()]
+        doubt = max(crop.doubt, _SHORT_DOUBT * self.falls_short)
+        return replace(crop, doubt=doubt, notes=tuple(filter(None, notes)))
 
     def _too_wide(self, crop: Crop) -> tuple[str, ...]:
         """Says why a crop isn't about its subject."""
         wanted = self.constraints
-        if not (self.subject and self.framing) or self.framing.exact or wanted.tightness < 0 or self.subject.head:
+        if (
+            self.is_settled
+            or not (self.subject and self.framing)
+            or self.framing.exact
+            or wanted.tightness < 0
+            or self.subject.head
+        ):
             return ()
         if (np.array(self.subject.box[2:]) / crop.box[2:]).max() >= ABOUT_SPAN:
             return ()
@@ -96,10 +111,11 @@ class Direction:
         if avoid is not None and avoid[top:bottom, left:right].any():
             raise ConstraintError("No padded frame shows the whole subject and stays clear of the avoid mask.")
         score = float(self.analysis.score(np.array([box.edges]))[0])
-        notes = (*self.notes, *enlargement(canvas, wanted))
-        if canvas == box:
-            return Crop(box, score, size, wanted.size, notes=notes)
-        return Crop(box, score, size, wanted.size, notes=(*notes, _PADDED[wanted.pad]), canvas=canvas, pad=wanted.pad)
+        notes = enlargement(canvas, wanted)
+        crop = Crop(box, score, size, wanted.size, notes=notes)
+        if canvas != box:
+            crop = replace(crop, notes=(*notes, _PADDED[wanted.pad]), canvas=canvas, pad=wanted.pad)
+        return judged(crop, self.analysis.detections, wanted, np.array(box.edges))
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +135,9 @@ class Director:
             if constraints.if_missing == "skip":
                 return Direction(ordinary, analysis, notes=(f"{missing} It is skipped.",), skipped=True)
             direction = self._directed(Direction(ordinary, analysis))
-            return replace(direction, notes=(f"{missing} It is cropped without that.", *direction.notes))
+            return replace(
+                direction, notes=(f"{missing} It is cropped without that.", *direction.notes), falls_short=True
+            )
 
     def _directed(self, plain: Direction) -> Direction:
         wanted = plain.constraints
@@ -231,4 +249,4 @@ def _with_kept(extent: Edges | None, constraints: Constraints, size: Size) -> Ed
 
 
 def _noted(direction: Direction, note: str) -> Direction:
-    return replace(direction, notes=(*direction.notes, note))
+    return replace(direction, notes=(*direction.notes, note), falls_short=True)

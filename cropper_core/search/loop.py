@@ -16,6 +16,7 @@ from ..geometry import Box, Edges, areas_of, edges_of, first_distinct, frame, ov
 from ..results import Crop, Crops, Proposal, ranking
 from ..subjects.detections import padded
 from .dense import LEAST_AREA_SHARE
+from .judging import judged
 from .options import Selection
 from .protocols import Analysis, Proposer, resumed
 from .rounds import OnRound, Run, run_rounds
@@ -59,8 +60,12 @@ def search_formats(
     run_rounds(first, analysis.score, on_round)
     final = [_tightened(run, constraints, heads) for run, constraints in zip(first, formats, strict=True)]
     run_rounds([run for run in final if not run.rounds], analysis.score, on_round)
-    selected = (_select(run, constraints, top, max_iou) for run, constraints in zip(final, formats, strict=True))
-    return [_explained(crops, analysis) for crops in selected]
+    given = None if framing is None or framing.quiet else framing.extent
+    results = []
+    for run, constraints in zip(final, formats, strict=True):
+        crops = _explained(_select(run, constraints, top, max_iou), analysis)
+        results.append(Crops((judged(crop, analysis.detections, constraints, given) for crop in crops), crops.trace))
+    return results
 
 
 def rescored(crops: Crops, analysis: Analysis, top: int | None = None) -> Crops:

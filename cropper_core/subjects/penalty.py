@@ -1,4 +1,4 @@
-"""What it costs a crop to slice, or leave out, a head, a figure or text. Boxes here are shares of the image."""
+"""What it costs a crop to slice or leave out a head, a figure, an object or text. Boxes are shares of the image."""
 
 from __future__ import annotations
 
@@ -20,8 +20,16 @@ _GLIMPSE, _NO_GLIMPSE = 0.25, 2.0
 _LEAD = 1.0
 # Detected text is a little too large or too small, by a share of the image. As with heads, the tighter box decides.
 _WORD_MARGINS = (-0.02, 0.01)
+# Beside a subject, all the text together costs no more than this.
+_MOST_FOR_TEXT = 2.2
 # Heads and figures under these sizes matter less, even when they are the largest.
 _SMALL_HEAD, _SMALL_FIGURE = 0.08, 0.4
+# An object counts from nothing to fully between these probabilities that the picture is about it.
+_OBJECT_RANGE = (0.25, 0.6)
+# Photographers crop into these all the time.
+_OBJECT_WEIGHTS = {"person": 0.0, "building": 0.3, "plant": 0.3}
+_OBJECT_MARGIN = 0.012
+_BYSTANDER_HEIGHT = (0.18, 0.3)
 
 
 class Rule(NamedTuple):
@@ -36,13 +44,11 @@ class Rule(NamedTuple):
     omission: float
     """Leaving it out altogether is this share of the blunder."""
 
-    def rows(self, detections: Detections, importance: NDArray[Any]) -> NDArray[Any]:
-        """For each detection: the region's edges, and this rule's other three numbers as they apply to it."""
-        penalty = self.penalty * detections.certainty**2 * importance**5
-        full_cut = np.full(len(penalty), self.full_cut)
+    def rows(self, boxes: Edges, weights: NDArray[Any], importance: NDArray[Any] | float = 1.0) -> NDArray[Any]:
+        """For each box: the region's edges, and this rule's other three numbers as they apply to it."""
         # What is in the background may be left out at little cost, but is still better not sliced.
-        omission = self.omission * importance**2
-        return np.column_stack([padded(detections.boxes, self.padding), penalty, full_cut, omission])
+        numbers = np.broadcast_arrays(self.penalty * weights, self.full_cut, self.omission * importance**2)
+        return np.column_stack([padded(boxes, self.padding), *numbers])
 
 
 # Where hair and hats can't all fit, the bare box decides.
@@ -50,6 +56,9 @@ _HEAD = Rule((0, 0, 0, 0), 1.5, 0.15, 0.7)
 _HAIR = Rule(HAIR, 1.0, 0.15, 0.7)
 # Photographers cut legs and shoulders all the time, but not a torso from top to bottom.
 _TORSO = Rule((0.08, 0.1, -0.08, -0.5), 0.5, 0.2, 0.5)
+_BYSTANDER = Rule((0.15, 0.2, -0.15, -0.5), 0.0, 0.2, 0.0)
+_OBJECT = Rule((0, 0, 0, 0), 1.0, 0.08, 2.0)
+_ROOM = Rule((-0.1, -0.1, 0.1, 0.1), 0.0, 0.12, 2.0)
 _WORDS = Rule((0, 0, 0, 0), 1.05, 0.12, 0.2)
 
 
@@ -57,19 +66,18 @@ class CutPenalty:
     """0 for a crop that slices nothing and keeps what matters. Slicing the main head gives about 2.5."""
 
     def __init__(self, scene: SceneDetections) -> None:
-        table = np.concatenate([np.empty((0, 7)), *_protected(scene)], dtype=np.float32)
+        subjects, texts = list(_subject_rows(scene)), list(_text_rows(scene.texts))
+        table = np.concatenate([np.empty((0, 7)), *subjects, *texts], dtype=np.float32)
         self._regions = table[:, :4]
         self._areas = np.maximum(areas_of(self._regions), 1e-9)
         self._penalty, self._full_cut, self._omission = table[:, 4:].T
+        self._first_text = sum(map(len, subjects))
+        has_subject = len(scene.heads.main) or len(scene.main_objects)
+        self._most_for_text = _MOST_FOR_TEXT if has_subject else np.inf
         # The first regions are the heads or, with none, the torsos.
         leading, small = (scene.heads, _SMALL_HEAD) if len(scene.heads.boxes) else (scene.figures, _SMALL_FIGURE)
         self._leading = leading.certainty**2 * leading.importance(small)
         self._lead = _only_the_central(scene.heads, self._leading)
-
-    def slicing(self, crops: Edges) -> NDArray[Any]:
-        """As the penalty, for crops whose subject is given: leaving anything else out is free."""
-        kept = overlap(crops[:, None], self._regions) / self._areas
-        return np.minimum(np.minimum(1 - kept, 2 * kept) / self._full_cut, 1) @ self._penalty
 
     def __call__(self, crops: Edges) -> NDArray[Any]:
         kept = overlap(crops[:, None], self._regions) / self._areas
@@ -77,7 +85,7 @@ class CutPenalty:
         # The gentle slope of `1 + lost` leads to the best cut of a thing that can't fit.
         sliced = np.minimum(lost / self._full_cut, 1 + lost)
         omitted = self._omission + 2 * kept / self._full_cut
-        penalty = np.minimum(sliced, omitted) @ self._penalty
+        penalty = self._total(np.minimum(sliced, omitted))
         # Part of a leading region is better than none at all.
         held = kept[:, : len(self._leading)]
         penalty += _NO_ONE * _shortfall(held, self._leading)
@@ -85,19 +93,40 @@ class CutPenalty:
         penalty += _NO_GLIMPSE * _shortfall(np.minimum(held / _GLIMPSE, 1), self._leading**3)
         return penalty
 
+    def slicing(self, crops: Edges) -> NDArray[Any]:
+        """As the penalty, for crops whose subject is given: leaving anything else out is free."""
+        kept = overlap(crops[:, None], self._regions) / self._areas
+        return self._total(np.minimum(np.minimum(1 - kept, 2 * kept) / self._full_cut, 1))
 
-def _protected(scene: SceneDetections) -> Iterator[NDArray[Any]]:
-    heads, figures, texts = scene.heads, scene.figures, scene.texts
+    def _total(self, blunders: NDArray[Any]) -> NDArray[Any]:
+        costs = blunders * self._penalty
+        for_text = np.minimum(costs[:, self._first_text :].sum(axis=1), self._most_for_text)
+        return costs[:, : self._first_text].sum(axis=1) + for_text
+
+
+def _subject_rows(scene: SceneDetections) -> Iterator[NDArray[Any]]:
+    heads, figures, objects = scene.heads, scene.figures, scene.objects
     if len(heads.boxes):
         importance = heads.importance(_SMALL_HEAD)
-        yield _HEAD.rows(heads, importance)
-        yield _HAIR.rows(heads, importance)
+        for rule in (_HEAD, _HAIR):
+            yield rule.rows(heads.boxes, heads.certainty**2 * importance**5, importance)
     if len(figures.boxes):
-        yield _TORSO.rows(figures, figures.importance(_SMALL_FIGURE))
+        importance = figures.importance(_SMALL_FIGURE)
+        yield _TORSO.rows(figures.boxes, figures.certainty**2 * importance**5, importance)
+        tall = np.interp(sides_of(figures.boxes)[:, 1], _BYSTANDER_HEIGHT, (0, 1))
+        yield _BYSTANDER.rows(figures.boxes, figures.certainty * tall)
+    if len(objects.boxes):
+        kinds = [_OBJECT_WEIGHTS.get(label, 1.0) for label in scene.labels]
+        weights = np.interp(objects.confidence, _OBJECT_RANGE, (0, 1)) * kinds
+        boxes = objects.boxes + _OBJECT_MARGIN * np.array([-1, -1, 1, 1])
+        yield _OBJECT.rows(boxes, weights)
+        yield _ROOM.rows(boxes, weights)
+
+
+def _text_rows(texts: Detections) -> Iterator[NDArray[Any]]:
     for margin in _WORD_MARGINS if len(texts.boxes) else ():
         reach = np.maximum(margin, -sides_of(texts.boxes) / 4)
-        widened = texts._replace(boxes=texts.boxes + np.hstack([-reach, reach]))
-        yield _WORDS.rows(widened, np.ones(len(reach)))
+        yield _WORDS.rows(texts.boxes + np.hstack([-reach, reach]), texts.certainty**2)
 
 
 def _only_the_central(heads: Detections, weights: NDArray[Any]) -> NDArray[Any]:
