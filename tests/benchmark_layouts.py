@@ -1,6 +1,7 @@
 """One small picture in each benchmark's documented layout."""
 
 import json
+import shutil
 
 import numpy as np
 from pictures import SAMPLES
@@ -40,3 +41,42 @@ def write_layouts(root):
     write("heads.json", {"gaicd/images/test/1.jpg": [100, 10, 300, 80], "gaicd/images/train/2.jpg": [0, 0, 9, 9]})
     write("generated/e.png")
     return root
+
+
+def write_blunder_sources(root):
+    """Adds to those layouts what the blunder set reads, and gives the path of its labels."""
+    instances = {
+        "dog": [("animal", [100, 100, 150, 100]), ("person", [0, 0, 20, 40])],
+        "pair": [("person", [10, 0, 20, 200]), ("person", [200, 0, 25, 200])],
+    }
+    coco = {
+        "categories": [{"id": kind, "supercategory": kind} for kind in ("animal", "person")],
+        "images": [{"id": name, "file_name": f"{name}.jpg"} for name in instances],
+        "annotations": [
+            {"image_id": name, "category_id": kind, "bbox": box, "area": box[2] * box[3], "iscrowd": 0}
+            for name, own in instances.items()
+            for kind, box in own
+        ],
+    }
+    labels = {
+        "animals and vehicles": {"flms/image/b.jpg": [25, 25, 50, 50], "flms/image/missing.jpg": [0, 0, 9, 9]},
+        "objects on a plain ground": {"generated/e.png": [30, 30, 70, 70]},
+        "designs with bars": ["generated/bars.jpg"],
+        "no main subject": [],
+        "not portraits": [],
+        "dark or plain edges": ["fcdb/data/a.jpg"],
+        "scenery": ["flms/image/b.jpg"],
+    }
+    files = {
+        "coco/annotations/instances_val2017.json": coco,
+        "fcdb/cropping_testing_set.json": [{"url": "photos/a.jpg", "crop": [100, 50, 200, 200]}],
+        "people.json": {"gaicd/images/test/1.jpg": [110, 10, 280, 300], "gaicd/images/train/2.jpg": [0, 0, 9, 9]},
+        "labels.json": labels,
+    }
+    for folder in ("coco/annotations", "coco/val2017"):
+        (root / folder).mkdir(parents=True)
+    for name, content in files.items():
+        (root / name).write_text(json.dumps(content))
+    for name in ("coco/val2017/dog.jpg", "coco/val2017/pair.jpg", "generated/bars.jpg"):
+        shutil.copy(root / "fcdb/data/a.jpg", root / name)
+    return root / "labels.json"

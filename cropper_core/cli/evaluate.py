@@ -11,11 +11,16 @@ from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 
+from PIL import Image
 from tqdm import tqdm
 
 from ..errors import InputError
 from ..evaluation.ablations import compare, fang_variants, variants
-from ..evaluation.cases import SETS, cases_of, folder_of, sets_in
+from ..evaluation.blunders.report import blunders_as_markdown, blunders_as_records, worst_sheet
+from ..evaluation.blunders.sources import Sources
+from ..evaluation.blunders.tally import count_blunders
+from ..evaluation.blunders.trials import recipes_of
+from ..evaluation.cases import SETS, TEST, cases_of, folder_of, sets_in
 from ..evaluation.colour import colour_pairs, enhancers, measure
 from ..evaluation.report import as_markdown, as_records, distances_as_markdown
 from ..evaluation.run import PRODUCT, Table, evaluate
@@ -32,7 +37,7 @@ from .enhance import enhancer_of
 from .library import add_set
 from .parser import flag_of
 
-COLOUR = "colour"
+COLOUR, BLUNDERS = "colour", "blunders"
 
 _MOST_REASONS = 5
 
@@ -45,6 +50,9 @@ def run(options: Namespace) -> int:
         _require_colour_options(names, options)
         return _colour(options)
     _require_crop_options(options)
+    if BLUNDERS in names:
+        _require_blunder_options(names, options)
+        return _blunders(options)
     if not names:
         raise InputError(f"{options.data} has no folder named after a set. Name the set: {', '.join(SETS)}.")
     sets = {name: cases_of(name, options.data, options.split) for name in names}
@@ -82,9 +90,42 @@ def _require_crop_options(options: Namespace) -> None:
         raise InputError(f"The engine {name} has no ablations. Use --engine fang for Fang's, or --vlm for Cropper's.")
 
 
+def _require_alone(name: str, names: list[str]) -> None:
+    if set(names) != {name}:
+        raise InputError(f"{name} is measured alone. Run it apart from the other sets.")
+
+
+def _require_blunder_options(names: list[str], options: Namespace) -> None:
+    _require_alone(BLUNDERS, names)
+    if options.split != TEST:
+        raise InputError("blunders has only a test split. Leave out --split.")
+    if options.ablations:
+        raise InputError("blunders has no ablations. Leave out --ablations.")
+
+
+def _blunders(options: Namespace) -> int:
+    recipes = recipes_of(Sources(options.data), options.limit)
+    if not recipes:
+        raise InputError(f"{options.data} has no pictures in gaicd, fcdb, flms, coco, designs or generated.")
+    engine = engine_of(options)
+    try:
+        with tqdm(recipes, desc=BLUNDERS, unit="picture", leave=False, disable=None) as progress:
+            tallies = count_blunders(progress, engine)
+    finally:
+        say_usage(engine.vlm)
+    figures = {method: tally.figures() for method, tally in tallies.items()}
+    if options.json:
+        print("\n".join(map(json.dumps, blunders_as_records(figures))), flush=True)
+    else:
+        print(blunders_as_markdown(figures), flush=True)
+    for blunder, crops in tallies[PRODUCT].judged.items():
+        if options.sheets and crops:
+            _save_sheet(worst_sheet(crops), blunder.name, options.sheets)
+    return 0
+
+
 def _require_colour_options(names: list[str], options: Namespace) -> None:
-    if set(names) != {COLOUR}:
-        raise InputError("colour is measured alone. Run it apart from the other sets.")
+    _require_alone(COLOUR, names)
     for_crops = ("preset", *Scoring.options(), "ablations", "sheets", "engine")
     values = {name: getattr(options, name) for name in for_crops}
     # A weight of 0 is given, though it equals False.
@@ -127,6 +168,10 @@ def _show(title: str, table: Table, options: Namespace) -> None:
     else:
         print(as_markdown(title, table, row_per_method=options.ablations), flush=True)
     if options.sheets:
-        target = options.sheets / (re.sub(r"\W+", "-", title.lower()) + ".jpg")
-        saved = save_image(contact_sheet(table.answers[PRODUCT]), target, "JPEG", quality=90)
-        print(f"Contact sheet: {saved}", file=sys.stderr)
+        _save_sheet(contact_sheet(table.answers[PRODUCT]), title, options.sheets)
+
+
+def _save_sheet(sheet: Image.Image, title: str, folder: Path) -> None:
+    target = folder / (re.sub(r"\W+", "-", title.lower()) + ".jpg")
+    saved = save_image(sheet, target, "JPEG", quality=90)
+    print(f"Contact sheet: {saved}", file=sys.stderr)

@@ -13,7 +13,8 @@ from ..geometry import Edges, Size, iou, largest_sides, placed
 from ..results import Round
 from ..search.protocols import Analysis
 
-BASELINES = {"whole image": 1.0, "centre crop": 0.9}
+CENTRE = "centre crop"
+BASELINES = {"whole image": 1.0, CENTRE: 0.9}
 """The share of each side that a free-form crop keeps. At a ratio both take the largest centred box."""
 
 
@@ -25,11 +26,11 @@ class CentredBox(Analysis):
     side_share: float
 
     def score(self, boxes: Edges) -> NDArray[np.float32]:
-        return iou(boxes, self._box(None)).astype(np.float32)
+        return iou(boxes, self.box_at(None)).astype(np.float32)
 
     def propose(self, space: CropSpace, rounds: Sequence[Round]) -> Edges | None:
-        return None if rounds else self._box(space.ratio)[None]
+        return None if rounds else self.box_at(space.ratio)[None]
 
-    def _box(self, ratio: float | None) -> Edges:
+    def box_at(self, ratio: float | None) -> Edges:
         sides = largest_sides(self.image_size, ratio) * (self.side_share if ratio is None else 1)
         return placed((self.image_size - sides) / 2, sides)

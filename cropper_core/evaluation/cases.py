@@ -12,7 +12,7 @@ import numpy as np
 from ..constraints.parsing import parse_ratio
 from ..constraints.value import Constraints
 from ..errors import InputError
-from ..geometry import Edges, areas_of, largest_sides, sides_of
+from ..geometry import Edges, Size, areas_of, largest_sides, sides_of
 from ..imaging.finding import find_images
 from ..search.protocols import Analysis
 from ..support.options import require_choice
@@ -24,6 +24,7 @@ TEST = "test"
 UNSPLIT_SETS = ("flms", "heads", "generated")
 """These count as test data."""
 HEAD_RATIOS = ("1:1", "4:5", "9:16", "16:9")
+RATIOS = tuple(map(parse_ratio, HEAD_RATIOS))
 TOP = 5
 
 _HEADS_FILE = "heads.json"
@@ -56,7 +57,7 @@ def cases_of(name: str, data: Path, split: str) -> list[Case]:
         raise InputError(f"{name} has only a test split. Leave out --split, or that set.")
     root = folder_of(name, data)
     if name == "heads":
-        return [case for path, head in _unseen_heads(data).items() for case in head_cases(path, head)]
+        return [case for path, head in unseen_boxes(data, _HEADS_FILE).items() for case in head_cases(path, head)]
     if name == "generated":
         return [case for path in find_images([root]) for case in unlabelled_cases(path)]
     return [case for sample in read_dataset(name, root, split) for case in labelled_cases(name, sample)]
@@ -87,10 +88,13 @@ def head_cases(path: Path, head: Edges) -> Iterator[Case]:
     def mark(boxes: Edges) -> dict[str, float]:
         return {"Heads cut %": 100.0 * metrics.cuts_head(boxes[0], head)}
 
-    size = image_size(path)
-    for ratio in map(parse_ratio, HEAD_RATIOS):
-        if (sides_of(head) <= largest_sides(size, ratio)).all():
-            yield Case("Heads", path, Constraints(ratio), mark, head[None])
+    for ratio in fitting_ratios(image_size(path), sides_of(head)):
+        yield Case("Heads", path, Constraints(ratio), mark, head[None])
+
+
+def fitting_ratios(size: Size, sides: Edges) -> list[float]:
+    """Those of the usual ratios at which a crop could hold a thing with these sides."""
+    return [ratio for ratio in RATIOS if (sides <= largest_sides(size, ratio)).all()]
 
 
 def unlabelled_cases(path: Path) -> Iterator[Case]:
@@ -102,12 +106,11 @@ def unlabelled_cases(path: Path) -> Iterator[Case]:
         yield Case(f"Generated, {label}", path, constraints, partial(mark, constraints.ratio))
 
 
-def _unseen_heads(data: Path) -> dict[Path, Edges]:
-    heads = read_heads(data / _HEADS_FILE)
+def unseen_boxes(data: Path, file_name: str) -> dict[Path, Edges]:
+    """The boxes of heads or people in that file, less those of training pictures."""
+    boxes = read_heads(data / file_name)
     for name in ("gaicd", "fcdb"):
-        if any(path.is_relative_to(data / name) for path in heads):
+        if any(path.is_relative_to(data / name) for path in boxes):
             unseen = {sample.path for sample in read_dataset(name, data / name, "test")}
-            heads = {
-                path: head for path, head in heads.items() if path in unseen or not path.is_relative_to(data / name)
-            }
-    return heads
+            boxes = {path: box for path, box in boxes.items() if path in unseen or not path.is_relative_to(data / name)}
+    return boxes

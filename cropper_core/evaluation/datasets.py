@@ -122,10 +122,10 @@ def read_dataset(name: str, root: Path, split: str = "test") -> list[Sample]:
 
 
 def read_heads(path: Path) -> dict[Path, Edges]:
-    """Head boxes from a JSON object of image path (relative to the file) to left, top, right, bottom."""
+    """Boxes of heads or people, from a JSON object of image path (relative to the file) to left, top, right, bottom."""
     try:
         return {
             path.parent / name: np.array(edges, dtype=np.float64).reshape(4) for name, edges in _read_json(path).items()
         }
     except (OSError, ValueError, AttributeError, TypeError) as error:
-        raise InputError(f"Can't read head boxes from {path}: {error}") from error
+        raise InputError(f"Can't read boxes from {path}: {error}") from error

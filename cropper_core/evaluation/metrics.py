@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,10 +59,28 @@ def estimate(per_image: Sequence[Sequence[float]], median: bool = False) -> Esti
     def statistic(picks: NDArray[np.int64]) -> float:
         return float(np.median(sums[picks] / counts[picks]) if median else sums[picks].sum() / counts[picks].sum())
 
+    return _bootstrap(statistic, len(sums))
+
+
+def estimate_auc(per_image: Sequence[Sequence[tuple[float, bool]]]) -> Estimate:
+    """From each crop's score and whether it is bad: how often a bad one outscores a good one. A tie counts half."""
+    images, scores, flags = np.array([(at, *crop) for at, crops in enumerate(per_image) for crop in crops]).T
+    images, bad = images.astype(np.int64), flags.astype(bool)
+    wins = (np.sign(scores[bad, None] - scores[~bad]) + 1) / 2
+
+    def statistic(picks: NDArray[np.int64]) -> float:
+        repeats = np.bincount(picks, minlength=len(per_image))[images]
+        pairs = repeats[bad].sum() * repeats[~bad].sum()
+        return float(repeats[bad] @ wins @ repeats[~bad] / pairs) if pairs else np.nan
+
+    return _bootstrap(statistic, len(per_image))
+
+
+def _bootstrap(statistic: Callable[[NDArray[np.int64]], float], count: int) -> Estimate:
     random = np.random.default_rng(0)
-    resampled = [statistic(random.integers(len(sums), size=len(sums))) for _ in range(_RESAMPLES)]
-    low, high = np.percentile(resampled, [2.5, 97.5])
-    return Estimate(statistic(np.arange(len(sums))), float(low), float(high))
+    resampled = [statistic(random.integers(count, size=count)) for _ in range(_RESAMPLES)]
+    low, high = np.nanpercentile(resampled, [2.5, 97.5])
+    return Estimate(statistic(np.arange(count)), float(low), float(high))
 
 
 def _correlation(first: NDArray[Any], second: NDArray[Any]) -> float:
