@@ -9,6 +9,10 @@ from PIL import Image
 
 from cropper_core import Box
 
+CROP_OUTPUTS = ["images", "masks", "boxes", "scores", "preview", "crops", "notes"]
+DETAIL_OUTPUTS = ["x", "y", "width", "height", "doubt", "padding_masks"]
+_TEXTS = ("boxes", "scores", "notes", "text", "reply", "trace", "indices", "labels", *DETAIL_OUTPUTS[:-1])
+
 
 class Graph:
     def __init__(self, comfy):
@@ -18,7 +22,7 @@ class Graph:
         """The node's outputs, as links."""
         name = str(len(self.nodes))
         self.nodes[name] = {"class_type": kind, "inputs": inputs}
-        return [[name, slot] for slot in range(9)]
+        return [[name, slot] for slot in range(16)]
 
     def load(self, *pictures):
         """An image and its mask; several pictures make a batch."""
@@ -31,23 +35,26 @@ class Graph:
         return self.add("ImageToMask", image=self.load(*pictures)[0], channel="red")[0]
 
     def auto_crop(self, image, ratio="free", **inputs):
-        names = ["images", "masks", "boxes", "scores", "preview", "crops", "notes"]
-        return dict(zip(names, self.add("CropperAutoCrop", image=image, ratio=ratio, **inputs), strict=False))
+        return dict(zip(CROP_OUTPUTS, self.add("CropperAutoCrop", image=image, ratio=ratio, **inputs), strict=False))
+
+    def details(self, link, others=0):
+        """The outputs from x to padding of the node that `link` comes from, after `others` of its own."""
+        return {name: [link[0], slot] for slot, name in enumerate(DETAIL_OUTPUTS, start=len(CROP_OUTPUTS) + others)}
 
     def constraints(self, ratio="free", **inputs):
         return self.add("CropperConstraints", ratio=ratio, **inputs)[0]
 
     def run(self, **links):
-        """Saves each link according to its name, and returns what came out."""
+        """Saves each link according to its name, and returns what came out. A blocked link gives nothing."""
         outputs = {}
         for name, link in links.items():
-            if name in ("boxes", "scores", "notes", "text", "reply", "trace", "indices"):
+            if name in _TEXTS:
                 outputs[name] = self.add("PreviewAny", source=link)
             elif name != "crops":
                 image = self.add("MaskToImage", mask=link)[0] if name.endswith("masks") else link
                 outputs[name] = self.add("SaveImage", images=image, filename_prefix=name)
         results = self.comfy.run(self.nodes)
-        found = {name: results[link[0][0]] for name, link in outputs.items()}
+        found = {name: results.get(link[0][0], []) for name, link in outputs.items()}
         return found | {"boxes": [Box(**json.loads(text)) for text in found.get("boxes", [])]}
 
 

@@ -55,7 +55,7 @@ class Server:
             or output.get("cropper_pick")
             or [
                 Image.open(self.base / image["type"] / image["subfolder"] / image["filename"])
-                for image in output["images"]
+                for image in output.get("images", [])
             ]
             for name, output in history["outputs"].items()
         }

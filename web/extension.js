@@ -30,7 +30,7 @@ function addPicker(node) {
   const picker = new Picker(choices, pictureUrl);
   pickers.set(node, picker);
   addElement(node, "picker", "cropper_picker", picker.root, { getMinHeight: () => 320 });
-  node.setSize([360, 480]);
+  node.setSize([360, 620]);
 
   // A saved or pasted node gets its choices only after it is made.
   const { onConfigure } = node;

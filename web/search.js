@@ -1,5 +1,5 @@
-// Lifts Auto Crop in the node search. Among equal matches ComfyUI goes by use in its own templates, and then by the
-// shortest name, so "crop" would list Embed and Load VLM first, since every id of ours starts with Cropper.
+// Lifts Auto Crop in the node search. Among equal matches ComfyUI goes by a table of how much each node is used, then
+// by the shortest name. Every id of ours starts with Cropper, so "crop" would list Embed and Load VLM first.
 
 import { app } from "../../scripts/app.js";
 

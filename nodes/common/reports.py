@@ -34,9 +34,10 @@ def describe_notes(found: Sequence[ImageCrops]) -> str:
     for entry in found:
         wanted = entry.constraints
         notes = (*doubt_about(wanted.mask), *doubt_about(wanted.keep), *entry.crops.notes)
-        lines += [image_label(entry.batch_index, len(found)) + note for note in dict.fromkeys(notes)]
+        label = image_label(entry.batch_index, len(found), "Subject" if entry.original else "Image")
+        lines += [label + note for note in dict.fromkeys(notes)]
     return "\n".join(lines)
 
 
-def image_label(index: int, count: int) -> str:
-    return f"Image {index + 1}: " if count > 1 else ""
+def image_label(index: int, count: int, noun: str = "Image") -> str:
+    return f"{noun} {index + 1}: " if count > 1 else ""

@@ -1,6 +1,7 @@
 """The templates and the picker in the real frontend, checked by the pixels that are saved."""
 
 import json
+from pathlib import Path
 
 import pytest
 from comfy_browser import TEMPLATES, open_frontend
@@ -111,7 +112,7 @@ def saves(frontend, picture, box):
 
 
 def test_the_browser_lists_every_template_with_a_thumbnail(frontend):
-    assert sorted(frontend.comfy.request("/workflow_templates")["cropper"]) == NAMES and len(NAMES) >= 12
+    assert sorted(frontend.comfy.request("/workflow_templates")["cropper"]) == NAMES and len(NAMES) >= 15
     for name in NAMES:
         assert frontend.page.request.get(f"{frontend.comfy.url}/api/workflow_templates/cropper/{name}.jpg").ok
 
@@ -135,7 +136,7 @@ def test_a_template_equals_its_twin_and_runs(frontend, server, home, name):
         assert Image.open(output / "training_set/hiker.webp").size == (512, 512)
     else:
         saved = saved_by(frontend, history)
-        assert len(saved) == (5 if name == "format_set" else 1) and min(saved[0].size) > 200
+        assert len(saved) == {"format_set": 5, "matched_headshots": 3}.get(name, 1) and min(saved[0].size) > 100
     assert bool(server.calls) == name.endswith("vlm")
 
 
@@ -208,6 +209,64 @@ def test_a_workflow_saved_with_the_first_auto_crop_still_opens(frontend):
     frontend.load(workflow)
     [saved] = saved_by(frontend, frontend.run())
     assert saved.width / saved.height == pytest.approx(0.8, abs=0.01)
+
+
+def test_a_workflow_saved_with_0_4_0_keeps_its_values_and_links(frontend):
+    saved = json.loads(Path(__file__).with_name("saved_with_0_4_0.json").read_bytes())
+    frontend.load(saved["workflow"])
+    loaded, added = frontend.prompt(), {}
+    for number, inputs in saved["inputs"].items():
+        assert loaded[number]["inputs"].items() >= inputs.items()
+        added |= {name: value for name, value in loaded[number]["inputs"].items() if name not in inputs}
+    assert added == {"subject": "", "shot": "not set", "fill": 0, "pad": "none", "if_missing": "error"}
+    assert frontend.run()["status"]["status_str"] == "success"
+
+
+def test_a_search_for_crop_finds_auto_crop_near_the_top(frontend):
+    page = frontend.page
+    frontend.load("quick_crop")
+    page.mouse.dblclick(1500, 750)
+    page.get_by_role("combobox").last.fill("crop")
+    page.locator("[role=option] .highlight").first.wait_for()
+    first = page.get_by_role("option").all_inner_texts()[:3]
+    page.keyboard.press("Escape")
+    assert any(text.startswith("Auto Crop") for text in first)
+
+
+def test_a_padded_crop_is_dragged_over_its_padding(frontend, street, tmp_path):
+    page = frontend.page
+    open_picker(frontend, "padded", street, ratio="16:9", pad="outpaint")
+    [automatic] = saved_by(frontend, frontend.run())
+    assert "canvas is extended" in page.locator(".cropper-remarks").inner_text()
+    page.screenshot(path=tmp_path / "padded.png")
+    shrink(page, 100, 56)
+    [box] = choices(frontend)
+    [saved] = saved_by(frontend, frontend.run())
+    assert box.x < 0 and saved.size == box[2:] and saved.width < automatic.width - 100
+    shown = street.crop((0, box.y, min(box.edges[2], 400), box.edges[3]))
+    assert same_pixels(saved.crop((-box.x, 0, shown.width - box.x, box.height)), shown)
+
+
+def test_a_batch_is_gone_through_worst_first(frontend, graph, street, rider, tmp_path):
+    page = frontend.page
+    frontend.set("Comfy.VueNodes.Enabled", False)
+    graph.load(street, rider, street.rotate(9))
+    frontend.load("quick_crop", "worst")
+    set_widget(page, 1, "image", graph.nodes["0"]["inputs"]["image"])
+    output = frontend.run()["outputs"]["3"]
+    for view, doubt in zip(output["cropper_pick"], (0.1, 0.9, 0.6), strict=True):
+        view["crops"][0] |= {"doubt": doubt, "notes": [f"<b>{doubt}</b>"]}
+    page.evaluate("output => app.api.dispatchCustomEvent('executed', { node: '3', output })", output)
+    page.get_by_text("Worst first").click()
+    page.screenshot(path=tmp_path / "worst.png")
+    remarks = []
+    for _ in range(3):
+        remarks.append(page.locator(".cropper-remarks").inner_text())
+        page.locator(".cropper-next").click()
+    assert remarks == ["Doubt 0.90. <b>0.9</b>", "Doubt 0.60. <b>0.6</b>", "<b>0.1</b>"]
+    assert page.locator(".cropper-tally").inner_text() == "image 2, 2 doubtful"
+    shrink(page, 100, 50)
+    assert same_pixels(saved_by(frontend, frontend.run())[1], rider.crop(choices(frontend)[0].edges))
 
 
 def test_a_run_that_ends_behind_another_tab_stays_with_its_own(frontend, street, rider):

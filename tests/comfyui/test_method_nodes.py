@@ -6,11 +6,11 @@ from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
-from comfy_graph import Graph, same_pixels
+from comfy_graph import CROP_OUTPUTS, Graph, same_pixels
 from comfy_server import WorkflowError, free_port, serving, wait_for
 from huggingface_hub import snapshot_download
 from pictures import SAMPLES, STREET_HEAD, STREET_WOMAN, holds
-from PIL import ImageFilter
+from PIL import Image, ImageFilter
 from vlm_server import BACKENDS, KEY, SMOL, Raw, Say, boxes
 
 from cropper_core import Box, crop
@@ -38,8 +38,8 @@ def staged(graph, pictures, task="free", vlm=None, scorer="auto", retrieve=None,
     )
     scored = graph.add("CropperAestheticScore", image=image, crops=proposed[0], scorer=scorer)
     refined = graph.add("CropperRefineLoop", crops=scored[3], **refine)
-    names = ["images", "masks", "boxes", "scores", "preview", "crops", "notes", "strip", "trace"]
-    return dict(zip(names, refined, strict=True)) | {"examples": examples[1], "text": built[1], "reply": proposed[2]}
+    names = [*CROP_OUTPUTS, "strip", "trace"]
+    return dict(zip(names, refined, strict=False)) | {"examples": examples[1], "text": built[1], "reply": proposed[2]}
 
 
 def check(out, street, task):
@@ -114,6 +114,37 @@ def test_on_transformers_serve(graph, home, transformers_serve, street, task):
     prompt = {"candidates": 1, "opening": "Look at this.", "first_ask": copy, "later_ask": copy}
     out = graph.run(**staged(graph, [street], task, {"endpoint": "served"}, "auto", {"examples": 0}, prompt, rounds=1))
     assert check(out, street, task)[0]["usage"]["input_tokens"] > 64
+
+
+@pytest.mark.parametrize(
+    "wishes", [{"shot": "shoulders"}, {"subject": "the handbag"}, {"subject": "the handbag", "fill": 0.6}], ids=str
+)
+def test_the_stages_direct_the_vlm_as_auto_crop_does(graph, server, street, wishes):
+    server.script = [boxes(WHOLE, NO_HEAD)]
+    limits, vlm = graph.constraints("1:1", **wishes), {"endpoint": "openai"}
+    stages = staged(graph, [street], vlm=vlm, retrieve={"constraints": limits})
+    at_once = graph.auto_crop(graph.load(street)[0], constraints=limits, vlm=graph.add("CropperLoadVLM", **vlm)[0])
+    out = graph.run(**stages, **graph.details(stages["images"], others=2), at_once=at_once["images"])
+    [box] = out["boxes"]
+    assert box.width < 300 and out["width"] == [str(box.width)] and same_pixels(out["images"][0], out["at_once"][0])
+    assert wishes.get("shot", "handbag") in out["text"][0]
+
+
+def test_the_stages_keep_a_mask_under_another_scorer(graph, street):
+    logo = Box(370, 370, 20, 20)
+    limits = graph.constraints("1:1", keep_mask=graph.mask(street.size, logo))
+    wishes = {"constraints": limits, "subject_boxes": STREET_HEAD._asdict()}
+    [box] = graph.run(boxes=staged(graph, [street], scorer="fast", retrieve=wishes)["boxes"])["boxes"]
+    assert holds(box, logo) and holds(box, STREET_HEAD)
+
+
+def test_no_vlm_is_paid_for_a_skipped_or_a_padded_picture(graph, server, street):
+    limits = graph.constraints("21:9", shot="full", pad="blur", if_missing="skip")
+    pictures = [Image.new("RGB", street.size, "teal"), street]
+    out = graph.run(**staged(graph, pictures, vlm={"endpoint": "openai"}, retrieve={"constraints": limits}))
+    [padded] = out["images"]
+    assert padded.width > 800 and "Image 1: shot needs a person" in out["notes"][0] and not server.calls
+    assert all(len(out[name]) == 1 for name in ("strip", "trace", "reply", "text", "examples"))
 
 
 def test_an_instruction_outranks_the_scores_in_the_graph_and_on_auto_crop(graph, server, street):

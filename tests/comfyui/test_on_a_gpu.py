@@ -72,6 +72,17 @@ def finishing(graph, picture):
         graph.add("CropperApplyCrop", crops=picked, **given)
 
 
+def directed(graph, picture):
+    image = graph.load(picture)[0]
+    subjects = graph.add("CropperFindSubjects", image=image, subject="people", engine="fast")
+    wishes = [{"shot": "half"}, {"fill": 0.5, "pad": "colour"}, {"pad": "blur"}, {"pad": "outpaint"}]
+    for each in wishes:
+        limits = graph.constraints("16:9", **each)
+        found = graph.auto_crop(subjects[0], mask=subjects[1], constraints=limits, engine="fast")
+        picked = graph.add("CropperPickCrop", image=image, crops=found["crops"])
+        graph.add("CropperPasteCrop", image=image, crops=picked[2], edited=graph.add("ImageInvert", image=picked[0])[0])
+
+
 def cut_out(graph, picture):
     figure = Image.new("RGBA", picture.size)
     figure.paste(picture.crop(STREET_WOMAN.edges), STREET_WOMAN[:2])
@@ -138,7 +149,7 @@ def auto_crop_by_vlm(graph, picture):
 
 
 JOBS = [engines, finishing, cut_out, formats, training_set, video, taste, colour, scores, laion_scores, method]
-JOBS += [auto_crop_by_vlm]
+JOBS += [auto_crop_by_vlm, directed]
 
 
 def test_the_jobs_cover_every_node(graph, street):
