@@ -10,7 +10,7 @@ from PIL import Image
 from vlm_server import KEY, boxes
 
 from cropper_core import Box, crop
-from cropper_core.jobs.video.files import read_frames
+from cropper_core.jobs.video.frames import read_frames
 
 NAMES = sorted(path.stem for path in TEMPLATES.glob("*.json"))
 

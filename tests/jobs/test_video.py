@@ -12,7 +12,7 @@ from PIL import Image, ImageSequence
 
 from cropper_core import Box, InputError, reframe
 from cropper_core.jobs.video import camera
-from cropper_core.jobs.video.files import read_frames
+from cropper_core.jobs.video.frames import read_frames
 
 SIZE = (640, 360)
 

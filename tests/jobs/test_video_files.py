@@ -9,7 +9,9 @@ import numpy as np
 import pytest
 
 from cropper_core import Box, InputError
-from cropper_core.jobs.video.files import read_frames, save_reframed
+from cropper_core.jobs.video.files import Saver
+from cropper_core.jobs.video.frames import read_frames
+from cropper_core.results import Crop
 
 pytestmark = pytest.mark.slow
 
@@ -57,8 +59,8 @@ def write(path, codec="libx264", pixels="yuv420p", pictures=(RAMPS,) * 30, slots
 
 
 def reframed(source):
-    boxes = [BOX for _ in read_frames(source)]
-    return save_reframed(source, boxes, None, source.with_stem("saved"))
+    crops = [Crop(BOX, 0, (64, 48)) for _ in read_frames(source)]
+    return Saver(source).save(crops, source.with_stem("saved"))
 
 
 def decoded(path):

@@ -1,4 +1,4 @@
-"""Opens a video, and gives its frames' pixels and times. It needs PyAV, the extra `video`."""
+"""Opens a video, and gives its frames and their times. It needs PyAV, the extra `video`."""
 
 from __future__ import annotations
 
@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...errors import InputError
 from ...imaging.reading import reading
+from .filters import pyav
 from .truncation import is_truncated
 
 # FFmpeg's own decoders of these pass over the alpha.
@@ -51,7 +51,10 @@ class Video:
                 continue
             with reading(self.path):
                 decoded = self.decoder.decode(packet)
-            yield from decoded
+            for frame in decoded:
+                if frame.colorspace == _UNSPECIFIED_MATRIX:
+                    frame.colorspace = self.colour_tags["colorspace"]
+                yield frame
 
     def timed(self, frames: Iterator[Any]) -> Iterator[tuple[Any, int, int]]:
         """Each of `frames` with its start and its duration."""
@@ -90,19 +93,6 @@ class Video:
         durations = np.diff([*starts, self._end(starts[-1])]) if starts else [0]
         return bool(np.ptp(durations) <= 1)
 
-    def pixels(self, frame: Any, layout: str) -> NDArray[Any]:
-        """Upright, and with square pixels."""
-        if frame.colorspace == _UNSPECIFIED_MATRIX:
-            frame.colorspace = self.colour_tags["colorspace"]
-        pixels = frame.to_ndarray(format=layout, width=round(frame.width * (self.stream.sample_aspect_ratio or 1)))
-        if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
-            return pixels
-        # It sends a pixel at x, y to a x + c y, b x + d y.
-        a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5]
-        if abs(b) > abs(a):
-            pixels, a, d = pixels.swapaxes(0, 1), c, b
-        return pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
-
 
 def may_have_alpha(frame: Any) -> bool:
     return bool(frame.format.has_palette or any(component.is_alpha for component in frame.format.components))
@@ -120,11 +110,3 @@ def opened_video(path: Path) -> Iterator[Video]:
         if not container.streams.video:
             raise InputError(f"{path} holds no video.")
         yield Video(container, path)
-
-
-def pyav() -> Any:
-    try:
-        import av
-    except ImportError as error:
-        raise InputError("Video files need `pip install av`.") from error
-    return av

@@ -16,7 +16,8 @@ Reader: TypeAlias = Callable[[int, int], bytes]
 _MP4_BOXES = (b"ftyp", b"moov", b"mdat", b"moof", b"free", b"wide", b"skip")
 _MATROSKA_SEGMENT = bytes.fromhex("18538067")
 _ASF_HEADER = bytes.fromhex("3026b2758e66cf11a6d900aa0062ce6c")
-_TS_PACKET, _TS_SYNC = 188, b"G"
+# A camcorder puts four bytes of time before each packet of 188.
+_TS_PACKETS, _TS_SYNC = ((0, 188), (4, 192)), b"G"
 # What a writer leaves in an AVI's lengths if it can't go back to fill them in.
 _UNKNOWN_AVI_LENGTHS = (0, 0xFFFFFFFF)
 
@@ -31,8 +32,9 @@ def is_truncated(path: Path) -> bool:
         head, length = read(0, 1024), path.stat().st_size
         if head[4:8] in _MP4_BOXES:
             return _mp4_is_cut(read, length)
-        if head[: 4 * _TS_PACKET : _TS_PACKET] == 4 * _TS_SYNC:
-            return length % _TS_PACKET > 0
+        for start, packet in _TS_PACKETS:
+            if head[start : 4 * packet : packet] == 4 * _TS_SYNC:
+                return length % packet > 0
         return any(is_cut(read, length) for signature, is_cut in _BY_SIGNATURE.items() if head.startswith(signature))
 
 
