@@ -12,9 +12,10 @@ from comfy_api.latest import io
 
 from ..cropper_core.imaging.previews import tiled
 from ..cropper_core.jobs.options import BucketOptions
+from ..cropper_core.jobs.review import TILE
 from ..cropper_core.jobs.training_sets.buckets import Buckets
 from ..cropper_core.jobs.training_sets.folder import fill
-from ..cropper_core.jobs.training_sets.sheet import TILE
+from ..cropper_core.jobs.training_sets.options import ContentOptions, CurationOptions
 from ..cropper_core.jobs.training_sets.step import Step
 from ..cropper_core.search.options import EngineOptions
 from .common import host
@@ -46,10 +47,17 @@ class TrainingSet(io.ComfyNode):
                 widget(BucketOptions, "pixels", advanced=True),
                 widget(BucketOptions, "multiple", advanced=True),
                 engine_input(),
+                widget(ContentOptions, "subject"),
+                widget(ContentOptions, "shots"),
+                widget(ContentOptions, "if_missing", advanced=True),
+                widget(CurationOptions, "drop"),
+                widget(CurationOptions, "restore", advanced=True),
             ],
             outputs=[
                 io.Image.Output("sheet", tooltip="The most doubtful crops first."),
-                io.String.Output("report", tooltip="The counts, and each file that was skipped."),
+                io.String.Output(
+                    "report", tooltip="The counts, and each file that was skipped, left alone or set aside."
+                ),
             ],
             hidden=[io.Hidden.unique_id],
         )
@@ -60,14 +68,17 @@ class TrainingSet(io.ComfyNode):
         return uuid4().hex
 
     @classmethod
-    def execute(cls, source: str, out: str, engine: str = EngineOptions.engine, **bucket_options: Any) -> io.NodeOutput:
+    def execute(cls, source: str, out: str, engine: str = EngineOptions.engine, **options: Any) -> io.NodeOutput:
         step = Step(
             folder_within(folder_paths.get_input_directory(), source, "source"),
             folder_within(folder_paths.get_output_directory(), dated(out, datetime.now()), "out"),
-            Buckets.of(from_widgets(BucketOptions, bucket_options)),
+            Buckets.of(from_widgets(BucketOptions, BucketOptions.given_in(options))),
+            from_widgets(ContentOptions, ContentOptions.given_in(options)),
         )
-        result = fill(step, engine, EngineChoice(engine).load, None, host.progress())
+        curation = from_widgets(CurationOptions, CurationOptions.given_in(options))
+        result = fill(step, curation, engine, EngineChoice(engine).load, None, host.progress())
         host.report(str(result), "", cls.hidden.unique_id)
-        sheet = tiled(result.tiles[:_SHOWN], (TILE, TILE), _COLUMNS)
+        tiles = [(tile.drawn(), tile.text) for tile in result.worst[:_SHOWN]]
+        sheet = tiled(tiles, (TILE, TILE), _COLUMNS)
         report = "\n".join([str(result), *result.warnings])
         return io.NodeOutput(as_image(sheet, model_management.intermediate_device()), report)

@@ -8,16 +8,18 @@ from contextlib import redirect_stdout
 
 from tqdm import tqdm
 
-from ..jobs.options import BucketOptions, SaveOptions
+from ..jobs.options import BucketOptions
+from ..jobs.review import SHEET
 from ..jobs.training_sets.folder import bucket_folder
-from ..jobs.training_sets.sheet import SHEET
+from ..jobs.training_sets.options import ContentOptions, CurationOptions
 from ..search.options import EngineOptions
 from .batch import say
 
 
 def run(options: Namespace) -> int:
     given = vars(options)
-    settings = BucketOptions.given_in(given) | SaveOptions.given_in(given) | EngineOptions.given_in(given)
+    groups = (BucketOptions, ContentOptions, CurationOptions, EngineOptions)
+    settings = {name: value for group in groups for name, value in group.given_in(given).items()}
     with tqdm(unit="image", leave=False, delay=1) as bar, redirect_stdout(sys.stderr):
 
         def progress(done: int, total: int) -> None:

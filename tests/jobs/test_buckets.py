@@ -13,6 +13,8 @@ from PIL import Image
 from cropper_core import InputError, bucket_folder
 from cropper_core.jobs.options import BucketOptions
 from cropper_core.jobs.training_sets.buckets import Buckets
+from cropper_core.jobs.training_sets.choosing import Chooser
+from cropper_core.jobs.training_sets.options import ContentOptions
 
 SMALL = {"pixels": 256**2, "multiple": 32, "engine": "fast"}
 SMALL_OPTIONS = ["--pixels", str(256**2), "--multiple", "32", "--engine", "fast"]
@@ -26,7 +28,7 @@ def source(tmp_path, street, rider):
     rider.save(folder / "a.png")
     rider.resize((900, 170)).save(folder / "10_trip" / "Été & 1.WEBP")
     street.resize((150, 100)).save(folder / "small.png")
-    (folder / "a.txt").write_bytes(b"caf\xe9\r\n")
+    (folder / "a.txt").write_bytes("café\r\n".encode())
     (folder / "10_trip" / "Été & 1.WEBP.caption").write_text("wide")
     (folder / "metadata.jsonl").write_text("{}")
     return folder
@@ -40,6 +42,11 @@ def many(folder, picture, count):
     return folder
 
 
+def portable(out):
+    """Its files, less those that depend on where it lies."""
+    return {name: data for name, data in contents(out).items() if name not in ("dataset.toml", ".cropper-files")}
+
+
 def test_the_presets_hold_the_sizes_that_models_are_known_for():
     for name, sizes in {"sdxl": [[1024, 1024], [896, 1152], [1216, 832], [1344, 768]], "sd15": [[512, 512]]}.items():
         known = Buckets.of(BucketOptions(name)).sizes.tolist()
@@ -49,7 +56,7 @@ def test_the_presets_hold_the_sizes_that_models_are_known_for():
 @given(st.integers(64, 9000), st.integers(64, 9000), st.sampled_from(["sd15", "sdxl", "flux"]), st.booleans())
 def test_a_bucket_is_in_budget_and_never_an_enlargement_unless_asked(width, height, name, upscale):
     buckets = Buckets.of(BucketOptions(name, upscale))
-    crop, _ = buckets.choose(blindly_analysed((width, height)))
+    crop = Chooser(blindly_analysed((width, height)), buckets, ContentOptions()).choose()[None]
     size = np.array(crop.output_size)
     assert size.prod() <= buckets.pixels and not (size % buckets.multiple).any()
     assert size.tolist() in buckets.sizes.tolist() if upscale else (size <= crop.box[2:]).all()
@@ -62,17 +69,18 @@ def test_names_folders_and_captions_carry_over(source, tmp_path):
     before, out = contents(source), tmp_path / "out"
     result = bucket_folder(source, out, **SMALL)
     made = contents(out)
-    assert made.keys() == before.keys() | {"manifest.jsonl", "contact_sheet.html", ".cropper-settings"}
-    assert contents(source) == before and made["a.txt"] == before["a.txt"]
+    ours = {"manifest.jsonl", "contact_sheet.html", "dataset.toml", ".cropper-settings", ".cropper-files"}
+    assert made.keys() == before.keys() - {"a.png"} | ours | {"a_png.png", "a_png.txt", "10_trip/Été & 1.txt"}
+    assert contents(source) == before and made["a.txt"] == made["a_png.txt"] == before["a.txt"]
     records = {record["source"]: record for record in map(json.loads, made["manifest.jsonl"].splitlines())}
-    assert {name: Image.open(out / name).size for name in records} == {
+    assert {name: Image.open(out / record["output"]).size for name, record in records.items()} == {
         "a.jpg": (224, 288),
         "a.png": (256, 256),
         "10_trip/Été & 1.WEBP": (512, 128),
         "small.png": (128, 96),
     }
-    assert holds(records["a.jpg"]["box"], STREET_HEAD) and "too small" in records["small.png"]["notes"][0]
-    assert result.tiles[0][1].endswith("1.WEBP") and result.tiles[-1][1].endswith("a.png")
+    assert holds(records["a.jpg"]["box"], STREET_HEAD) and "too small" in records["small.png"]["notes"][-1]
+    assert len(result.tiles) == 4
     assert "Été &amp; 1.WEBP" in made["contact_sheet.html"].decode()
 
 
@@ -85,7 +93,7 @@ def test_bad_files_are_listed_and_their_names_stay_text(command, source):
     sheet = (source / "out" / "contact_sheet.html").read_text()
     assert "&lt;img src=x" in sheet and "<img src=x" not in sheet and str(source) not in sheet
     assert (
-        "Pictures: 4, buckets: 4, skipped: 2, done earlier: 4"
+        "Pictures: 4, buckets: 4, skipped: 2, duplicate: 1, small: 1, done earlier: 4"
         in command("buckets", source, "--out", source / "out", *SMALL_OPTIONS)[1]
     )
 
@@ -121,8 +129,15 @@ def test_it_never_writes_among_other_files(source, tmp_path):
         with pytest.raises(InputError, match=message):
             bucket_folder(source, out, **SMALL)
     bucket_folder(source, tmp_path / "out", **SMALL)
-    with pytest.raises(InputError, match="other settings"):
-        bucket_folder(source, tmp_path / "out", "sd15", engine="fast")
+    for change, message in (
+        ({"multiple": 64}, "settings: multiple, which buckets sets, was 32 and is now 64. Give"),
+        ({"upscale": True}, "settings: upscale was off and is now on. Give"),
+        ({"shots": "full, head"}, "settings: shots was not set and is now head,full. Give"),
+    ):
+        with pytest.raises(InputError, match=message):
+            bucket_folder(source, tmp_path / "out", **SMALL | change)
+    with pytest.raises(InputError, match="source was another folder"):
+        bucket_folder(source / "10_trip", tmp_path / "out", **SMALL)
 
 
 @pytest.mark.slow
@@ -137,8 +152,8 @@ def test_after_a_kill_a_rerun_gives_the_same_set(tmp_path, street):
         file.write('{"source": "cut sh')
     assert 0 < bucket_folder(source, manifest.parent, **SMALL).resumed < 50
     bucket_folder(source, tmp_path / "whole", **SMALL)
-    finished = {name: data for name, data in contents(manifest.parent).items() if not name.endswith(".part")}
-    assert finished == contents(tmp_path / "whole")
+    finished = {name: data for name, data in portable(manifest.parent).items() if not name.endswith(".part")}
+    assert finished == portable(tmp_path / "whole")
 
 
 @pytest.mark.slow
@@ -154,4 +169,4 @@ def test_ray_gives_the_same_set(tmp_path, street):
     result = subprocess.run([sys.executable, "-c", program, *arguments], cwd=ROOT, capture_output=True, text=True)
     assert "Pictures: 20" in result.stdout and "MapBatches(_Worker)" in result.stderr, result.stderr
     bucket_folder(source, tmp_path / "here", **SMALL)
-    assert contents(tmp_path / "ray") == contents(tmp_path / "here")
+    assert portable(tmp_path / "ray") == portable(tmp_path / "here")

@@ -9,7 +9,7 @@ from typing import Any
 from ...engines import Engine
 from ...errors import CropperError, InputError
 from .manifest import Record
-from .step import Step
+from .step import Job, Step
 
 _BATCH = 16
 
@@ -19,14 +19,14 @@ class _Worker:
         self.step, self.engine = step, load()
 
     def __call__(self, batch: dict[str, Any]) -> dict[str, list[str]]:
-        jobs = [Record(**json.loads(line)) for line in batch["line"]]
-        return {"line": [record.to_line() for record in self.step.run(self.engine, jobs)]}
+        jobs = map(Job.from_line, batch["line"])
+        return {"line": ["".join(map(Record.to_line, records)) for records in self.step.run(self.engine, jobs)]}
 
 
 def run_on_ray(
-    step: Step, load: Callable[[], Engine], jobs: Sequence[Record], address: str
-) -> Generator[Record, None, None]:
-    """Each job's outcome, in any order. `address` is as `ray.init` takes it, unless Ray is connected already."""
+    step: Step, load: Callable[[], Engine], jobs: Sequence[Job], address: str
+) -> Generator[list[Record], None, None]:
+    """Each job's records, in any order. `address` is as `ray.init` takes it, unless Ray is connected already."""
     try:
         import ray
         import ray.data
@@ -48,6 +48,6 @@ def run_on_ray(
             num_gpus=min(gpus, 1),
         )
         for row in done.iter_rows():
-            yield Record(**json.loads(row["line"]))
+            yield [Record(**json.loads(line)) for line in row["line"].splitlines()]
     except (ConnectionError, ray.exceptions.RayError) as error:
         raise CropperError(f"Ray failed, and a rerun resumes. {error}") from error

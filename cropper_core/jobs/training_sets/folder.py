@@ -1,69 +1,39 @@
-"""Takes a whole folder through the batch step, leaving out what an earlier run has done."""
+"""Takes a whole folder through the batch step, and leaves the set true to its source."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
-from dataclasses import asdict, dataclass, field, replace
+from contextlib import closing
+from dataclasses import asdict
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
 
-from PIL import Image
-
 from ...engines import Engine, load_engine
 from ...errors import InputError
-from ...imaging.finding import ALL_PICTURES, find_images
 from ...imaging.reading import FilePath
-from ...imaging.saving import writing
 from ...search.options import EngineOptions
 from ...support.models import Device
-from ...support.storage import write_whole
 from ...support.threads import checkpoint
-from ..options import BucketOptions, SaveOptions
-from ..review import SHEET, Tile, worst_first, write_sheet
+from ..options import BucketOptions
+from ..review import SHEET, write_sheet
 from .buckets import Buckets
 from .cluster import run_on_ray
-from .manifest import SETTINGS, Record, appending, claim, read_records, withdraw, write_records
-from .sheet import tiles_of
-from .step import Step, captions_of
-
-# Captions for a whole folder, as Hugging Face's image folders have them.
-_SHARED_CAPTIONS = ("metadata.jsonl", "metadata.csv")
+from .curation import drop_flagged, flag_duplicates, wanted_back
+from .edits import withdraw
+from .kohya import kohya_files
+from .manifest import Manifest, Record
+from .options import ContentOptions, CurationOptions
+from .planning import Plan
+from .result import TrainingSet
+from .settings import claim
+from .shared_files import update_shared_files
+from .sources import Sources, find_sources
+from .step import Job, Step
+from .tables import tables_for
 
 Progress = Callable[[int, int], None]
 """Hears of the pictures done and the pictures in all, many times a second. It may raise to cancel."""
-
-
-@dataclass(frozen=True)
-class TrainingSet:
-    records: Sequence[Record] = field(repr=False)
-    """One for each picture, as in the manifest."""
-    resumed: int
-    """How many an earlier run had done."""
-    worst: Sequence[Tile] = field(repr=False)
-    """The crops on the contact sheet."""
-
-    @property
-    def tiles(self) -> list[tuple[Image.Image, str]]:
-        """The contact sheet's pictures and captions."""
-        return [(tile.drawn(), tile.text) for tile in self.worst]
-
-    @property
-    def skipped(self) -> list[Record]:
-        return [record for record in self.records if record.error]
-
-    @property
-    def warnings(self) -> list[str]:
-        advice = "differs from what its source gives, and was left alone. Delete it to have it made again."
-        edited = [f"{name} {advice}" for record in self.records for name in record.left_alone]
-        return [f"Skipped {record.source}. {record.error}" for record in self.skipped] + edited
-
-    def __str__(self) -> str:
-        buckets = {tuple(record.bucket) for record in self.records if record.bucket}
-        done = len(self.records) - len(self.skipped)
-        skipped = len(self.skipped)
-        return f"Pictures: {done}, buckets: {len(buckets)}, skipped: {skipped}"
 
 
 def bucket_folder(
@@ -74,7 +44,12 @@ def bucket_folder(
     pixels: int | None = None,
     multiple: int | None = None,
     upscale: bool = BucketOptions.upscale,
-    eight_bit: bool = SaveOptions.eight_bit,
+    subject: str | None = None,
+    shots: str | Sequence[str] | None = None,
+    if_missing: str = ContentOptions.if_missing,
+    drop: str | Sequence[str] | bool | None = None,
+    restore: bool = CurationOptions.restore,
+    eight_bit: bool = True,
     engine: str = EngineOptions.engine,
     device: Device | None = None,
     ray: str | None = None,
@@ -83,76 +58,89 @@ def bucket_folder(
     """Crops each picture under `source` into the bucket that loses least, and saves it with its captions in `out`.
 
     `buckets` is "sd15", "sdxl" or "flux"; `pixels` and `multiple` replace its budget and its multiple.
-    `eight_bit` saves deeper pictures at 8 bits a channel.
+    `subject` and `shots`, such as "head,half,full", say what to crop to, and `if_missing` what to do without them.
+    `drop` leaves out what is "duplicate", "blurred" or "small". `restore` remakes what was deleted from the set.
+    `eight_bit` has no effect, since every set has 8 bits a channel.
     A rerun resumes. `ray` is the address of a Ray cluster to run on, such as "auto" or "local".
     """
     sizes = Buckets.of(BucketOptions(buckets, upscale, pixels, multiple))
-    step = Step(Path(source).absolute(), Path(out).absolute(), sizes, eight_bit)
-    return fill(step, engine, partial(load_engine, engine, device=device), ray, progress)
+    content = ContentOptions.of({"subject": subject, "shots": shots, "if_missing": if_missing})
+    curation = CurationOptions.of({"drop": drop, "restore": restore})
+    step = Step(Path(source).absolute(), Path(out).absolute(), sizes, content)
+    return fill(step, curation, engine, partial(load_engine, engine, device=device), ray, progress)
 
 
 def fill(
-    step: Step, engine: str, load: Callable[[], Engine], ray: str | None, progress: Progress | None
+    step: Step,
+    curation: CurationOptions,
+    engine: str,
+    load: Callable[[], Engine],
+    ray: str | None,
+    progress: Progress | None,
 ) -> TrainingSet:
-    source, out = step.source, step.out
+    source, out, drop = step.source, step.out, curation.drop or ()
+    sources = _sources_for(step)
+    loaded = load()
+    origin = sha256(bytes(source.resolve())).hexdigest()[:8]
+    claim(out, asdict(step.buckets) | {"engine": engine, "source": origin} | asdict(step.content))
+    manifest = Manifest(out)
+
+    def run(jobs: Sequence[Job]) -> None:
+        done = len(sources.pictures) - len(jobs)
+
+        def poll() -> None:
+            checkpoint()
+            if progress:
+                progress(done, len(sources.pictures))
+
+        with closing(run_on_ray(step, load, jobs, ray) if ray and jobs else step.run(loaded, jobs, poll)) as running:
+            for records in running:
+                manifest.update(records)
+                done += 1
+                poll()
+        flag_duplicates(manifest)
+
+    plan = Plan(step, sources, manifest)
+    plan.note_deletions(curation.restore)
+    plan.follow_renames()
+    set_aside = plan.withdraw_gone()
+    jobs = [plan.job(name) for name in sources.pictures]
+    done = {job.source for job in jobs if plan.is_done(job)}
+    for mask in sources.masks:
+        manifest.current.pop(mask, None)
+    run([job for job in jobs if job.source not in done or _predates_flags(job)])
+    if returning := [plan.job(name) for name in wanted_back(manifest, drop) if name in sources.pictures]:
+        run(returning)
+    drop_flagged(manifest, drop)
+    for name, problem in sources.problems.items():
+        manifest.current[name] = [Record(name, "", problem)]
+    set_aside |= withdraw(source, out, manifest.history, manifest.records)
+    manifest.compact()
+    return _described(step, manifest.records, len(done), set_aside)
+
+
+def _sources_for(step: Step) -> Sources:
+    source = step.source
     if not source.is_dir():
         raise InputError(f"{source} isn't a folder. Give the folder that holds the pictures.")
-    if source.resolve().is_relative_to(out.resolve()):
+    if source.resolve().is_relative_to(step.out.resolve()):
         raise InputError(f"The output folder can't be, or hold, the source folder {source}. Give a new folder.")
-    earlier_sets = [path.parent for path in source.rglob(SETTINGS)]
-    pictures = find_images([source], [out, *earlier_sets], ALL_PICTURES)
-    jobs = [Record(name.as_posix(), _stamp(path)) for path, name in pictures.items()]
-    if not jobs:
-        raise InputError(f"There are no images in {source}. Give the folder that holds the pictures.")
-    loaded = load()
-    claim(out, asdict(step.buckets) | {"engine": engine, "source": sha256(bytes(source.resolve())).hexdigest()[:8]})
-    records = read_records(out)
-    waiting = [job for job in jobs if not _is_done(records.get(job.source), job, out)]
-    for at, job in enumerate(waiting):
-        if (earlier := records.get(job.source)) and earlier.stamp != job.stamp:
-            withdraw(out, earlier)
-            if earlier.output and (out / earlier.output).is_file():
-                waiting[at] = replace(earlier, stamp=job.stamp)
-    write_records(out, records.values())
-    done = resumed = len(jobs) - len(waiting)
+    sources = find_sources(source, [step.out])
+    if not sources.pictures:
+        problems = "".join(f" {name}: {problem}" for name, problem in sources.problems.items())
+        raise InputError(f"There are no images in {source}. Give the folder that holds the pictures.{problems}")
+    return sources
 
-    def poll() -> None:
-        checkpoint()
-        if progress:
-            progress(done, len(jobs))
 
-    running = run_on_ray(step, load, waiting, ray) if ray and waiting else step.run(loaded, waiting, poll)
-    with closing(running):
-        for record in appending(out, running):
-            records[record.source], done = record, done + 1
-            poll()
-    # A picture whose source has gone stays in the set, and so in the manifest, until someone deletes it.
-    current = {job.source for job in jobs}
-    final = [record for name, record in sorted(records.items()) if name in current or record.is_in(out)]
-    write_records(out, final)
-    result = TrainingSet(final, resumed, worst_first(tiles_of(source, final)))
-    reasons = {record.source: record.error or "" for record in result.skipped}
-    write_sheet(out / SHEET, str(result), result.worst, {"Skipped": reasons})
-    with writing(out):
-        _copy_shared_captions(source, out, {Path(name).parent for name in current})
+def _predates_flags(job: Job) -> bool:
+    """What version 0.4.0 made is looked at once more, and keeps its box."""
+    return any(record.is_in_set and not record.fingerprint for record in job.earlier)
+
+
+def _described(step: Step, records: Sequence[Record], resumed: int, set_aside: dict[str, str]) -> TrainingSet:
+    """Writes the files that describe the set as a whole."""
+    files = tables_for(step.source, records) | kohya_files(step.out, step.buckets)
+    outdated, replaced = update_shared_files(step.source, step.out, files)
+    result = TrainingSet(records, resumed, step.source, set_aside | replaced, outdated)
+    write_sheet(step.out / SHEET, str(result), result.worst, result.lists)
     return result
-
-
-def _is_done(earlier: Record | None, job: Record, out: Path) -> bool:
-    return earlier is not None and earlier.stamp == job.stamp and earlier.is_in(out)
-
-
-def _stamp(picture: Path) -> str:
-    facts = []
-    for path in (picture, *captions_of(picture)):
-        with suppress(OSError):
-            stat = path.stat()
-            facts.append((path.name, stat.st_size, stat.st_mtime_ns))
-    return sha256(ascii(facts).encode()).hexdigest()[:16]
-
-
-def _copy_shared_captions(source: Path, out: Path, folders: set[Path]) -> None:
-    for folder in folders.union(*(each.parents for each in folders)):
-        for name in (folder / each for each in _SHARED_CAPTIONS):
-            if (source / name).is_file() and not (out / name).exists():
-                write_whole(out / name, (source / name).read_bytes())
