@@ -100,6 +100,7 @@ def test_doubt_comes_out_of_each_node(graph, street):
     made = graph.add("CropperFormatSet", image=image, formats="400x100", subject_boxes=subject, engine="fast")
     out = graph.run(doubt=graph.details(found["boxes"])["doubt"], scores=picked[7], text=made[5])
     expected = crop(street, size="400x100", mask=STREET_WOMAN, engine="fast")[0].doubt
+    assert expected > 0
     assert [float(out[name][0]) for name in ("doubt", "scores", "text")] == pytest.approx([expected] * 3, abs=0.02)
 
 

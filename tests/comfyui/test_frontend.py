@@ -225,8 +225,8 @@ def test_a_workflow_saved_with_0_4_0_keeps_its_values_and_links(frontend):
 def test_a_search_for_crop_finds_auto_crop_near_the_top(frontend):
     page = frontend.page
     frontend.load("quick_crop")
-    page.mouse.dblclick(1500, 750)
-    page.get_by_role("combobox").last.fill("crop")
+    page.evaluate("app.extensionManager.command.execute('Workspace.SearchBox.Toggle')")
+    page.get_by_role("dialog").locator("input").first.fill("crop")
     page.locator("[role=option] .highlight").first.wait_for()
     first = page.get_by_role("option").all_inner_texts()[:3]
     page.keyboard.press("Escape")
