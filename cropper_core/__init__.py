@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from .jobs.pasting import paste_crop
     from .jobs.training_sets.folder import bucket_folder
     from .jobs.video.reframing import reframe
+    from .library.forgetting import forget, list_examples, restore
     from .library.own import add_boxes, add_pairs, remember
     from .results import Crop, Crops
     from .subjects.subject import Subject
@@ -57,10 +58,13 @@ __all__ = [
     "crop_formats",
     "enhance",
     "find_subjects",
+    "forget",
     "format_set",
+    "list_examples",
     "paste_crop",
     "reframe",
     "remember",
+    "restore",
     "save_crop",
     "score",
 ]
@@ -86,6 +90,9 @@ _HOMES = {
     "add_boxes": "library.own",
     "add_pairs": "library.own",
     "remember": "library.own",
+    "list_examples": "library.forgetting",
+    "forget": "library.forgetting",
+    "restore": "library.forgetting",
 }
 
 

@@ -55,8 +55,15 @@ class ColorEnhance(RetriesLostRounds, io.ComfyNode):
             node_id="CropperColorEnhance",
             display_name="Color Enhance",
             category=CATEGORY,
-            description="Corrects dull, dark or hazy pictures, and leaves good ones alone.",
-            search_aliases=["colour enhance", "auto levels", "auto contrast", "color correct", "cropper"],
+            description="Corrects dull, dark or hazy pictures and colour casts, and leaves good ones alone.",
+            search_aliases=[
+                "colour enhance",
+                "auto levels",
+                "auto contrast",
+                "color correct",
+                "white balance",
+                "cropper",
+            ],
             is_input_list=True,
             inputs=[
                 io.Image.Input("image", tooltip="An image, a batch or a list. Alpha is kept."),

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
 
 import torch
 from torch import Tensor
 
+from ..geometry import Size
 from ..imaging.pixels import BACKDROP, as_floats, has_alpha, size_of
 from ..imaging.thumbnails import MODEL_ROWS, thumbnail
 from ..support.threads import Item
@@ -22,6 +24,9 @@ _MOST_SAMPLED = 32
 _NEARLY = 0.02
 _GRAPHIC_SHARE = 0.5
 _TINY = 1e-9
+# How many times the amount multiplies red, green and blue.
+_BALANCE_POWERS = {"warmth": (1.0, 0.0, -1.0), "tint": (0.0, -1.0, 0.0)}
+_NEARLY_CLIPPED = 0.96
 
 
 def luma(colours: Tensor) -> Tensor:
@@ -31,6 +36,12 @@ def luma(colours: Tensor) -> Tensor:
 
 def adjusted(colours: Tensor, name: str, amount: Tensor | float, mean: Tensor | float = 0.5) -> Tensor:
     """One step. Contrast turns about `mean`."""
+    if name in _BALANCE_POWERS:
+        return _balanced(colours, amount ** colours.new_tensor(_BALANCE_POWERS[name]))
+    if name == "exposure":
+        return _exposed(colours, amount)
+    if name == "vibrance":
+        return _vivid(colours, amount)
     if name == "gamma":
         return colours.clamp(_TINY, 1) ** (1 / amount)
     if name == "curve":
@@ -45,6 +56,39 @@ def adjusted(colours: Tensor, name: str, amount: Tensor | float, mean: Tensor | 
     return (colours * amount if name == "brightness" else colours / amount).clamp_(0, 1)
 
 
+def keeping_grey_level(gains: Tensor) -> Tensor:
+    return gains / luma(gains)
+
+
+def _balanced(colours: Tensor, gains: Tensor) -> Tensor:
+    if colours.shape[-1] == 1:
+        return colours
+    balanced = (colours * keeping_grey_level(gains)).clamp_(0, 1)
+    # A clipped channel was brighter than it says. Turning it down would tint a white sky.
+    clipped = ((colours - _NEARLY_CLIPPED) / (1 - _NEARLY_CLIPPED)).clamp_(0, 1)
+    return balanced.lerp(_highest(balanced), clipped)
+
+
+def _exposed(colours: Tensor, amount: Tensor | float) -> Tensor:
+    """The gain eases off so that white stays white. All channels get the same, so bright skin keeps its colour."""
+    gain = amount * (1 + (amount**2 - 1) * _highest(colours) ** 2).rsqrt()
+    return (colours * gain).clamp_(0, 1)
+
+
+def _vivid(colours: Tensor, amount: Tensor | float) -> Tensor:
+    """No channel goes more than halfway to white, or all the way to black."""
+    grey, high, low = luma(colours), _highest(colours), -_highest(-colours)
+    room_above = (1 - high) / (high - grey + 1e-4)
+    room_below = low / (grey - low + 1e-4)
+    most = 1 + torch.minimum(0.5 * room_above, 0.9 * room_below)
+    return (grey + (colours - grey) * most.clamp(max=amount)).clamp_(0, 1)
+
+
+def _highest(colours: Tensor) -> Tensor:
+    """As `amax`, which is several times slower over so short an axis."""
+    return reduce(torch.maximum, colours.split(1, dim=-1))
+
+
 def spread_of(items: Sequence[Item]) -> list[Item]:
     """Enough of a batch to stand for it."""
     return [items[round(at)] for at in torch.linspace(0, len(items) - 1, min(len(items), _MOST_SAMPLED)).tolist()]
@@ -55,21 +99,27 @@ def sample_of(images: Sequence[Tensor]) -> Tensor:
     samples = [torch.empty(0, 3)]
     for pixels in spread_of(images):
         width, height = size_of(pixels)
-        size = min(width, SAMPLE_SIDE), min(height, SAMPLE_SIDE)
-        colours = thumbnail(pixels, size, MODEL_ROWS).reshape(-1, 3)
-        if has_alpha(pixels):
-            # The thumbnail has grey behind it, which is taken out again.
-            alpha = thumbnail(pixels[..., -1:], size, MODEL_ROWS).reshape(-1, 3)
-            colours = ((colours - BACKDROP) / alpha + BACKDROP)[alpha[:, 0] > alpha.max() / 2].clamp(0, 1)
-        samples.append(colours.cpu())
+        colours, visible = visible_thumbnail(pixels, (min(width, SAMPLE_SIDE), min(height, SAMPLE_SIDE)))
+        samples.append(colours[visible])
     joined = torch.cat(samples)
     return joined if len(joined) else torch.full((1, 3), 0.5)
 
 
-def photo_sample_of(images: Sequence[Tensor]) -> Tensor:
-    """As `sample_of`, less what says nothing of a photo's tones: black or white borders, and flat graphics."""
+def visible_thumbnail(pixels: Tensor, size: Size) -> tuple[Tensor, Tensor]:
+    """A thumbnail's own colours, in main memory, and which of them show."""
+    colours = thumbnail(pixels, size, MODEL_ROWS).cpu()
+    if not has_alpha(pixels):
+        return colours, torch.ones(colours.shape[:2], dtype=torch.bool)
+    # The thumbnail has grey behind it, which is taken out again.
+    alpha = thumbnail(pixels[..., -1:], size, MODEL_ROWS).cpu()
+    colours = (colours - BACKDROP) / alpha.clamp_min(_TINY) + BACKDROP
+    return colours.clamp(0, 1), alpha[..., 0] > alpha.max() / 2
+
+
+def photos_in(images: Sequence[Tensor]) -> list[Tensor]:
+    """An even spread of `images`, less what says nothing of a photo's colour: plain borders, and flat graphics."""
     photos = (_without_border(pixels) for pixels in spread_of(images) if not _is_graphic(pixels))
-    return sample_of([pixels for pixels in photos if pixels.numel()])
+    return [pixels for pixels in photos if pixels.numel()]
 
 
 def _grid(pixels: Tensor) -> tuple[Tensor, int, int]:
@@ -118,3 +168,8 @@ def edited(pixels: Tensor, edit: Edit, means: Sequence[float], into: Tensor | No
             colours = adjusted(colours, name, amount, mean)
         block.copy_(colours.mul_(255).round_() if pixels.dtype == torch.uint8 else colours)
     return result
+
+
+def edited_alone(pixels: Tensor, edit: Edit) -> Tensor:
+    """For a picture that shares its edit with no other."""
+    return edited(pixels, edit, edited_sample(sample_of([pixels]), edit)[1])

@@ -1,8 +1,8 @@
-"""The colour scorer: a small network that has learnt what distorted photos looked like before."""
+"""The colour scorer: finds a picture's best edit, and scores any other by its distance from that."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -11,90 +11,73 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from .editing import edited_sample, luma
+from .balance import Balancer
+from .editing import edited_sample, luma, photos_in, sample_of
 from .lab import distance
-from .steps import PAPER_LENGTH, PAPER_STEPS, Edit, Step, scaled
+from .skin import burnt_share, sparing_skin
+from .steps import PAPER_LENGTH, PAPER_STEPS, Edit, scaled
+from .tone import Restorer
 
 WEIGHTS = Path(__file__).parents[1] / "weights" / "colour.safetensors"
-STEP_NAMES = ("black", "white", "gamma", "curve", "saturation")
 RANDOM_SEQUENCES = 30
 
-_SHARES = np.array([0.001, 0.005, 0.02, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.98, 0.995, 0.999])
-FEATURES = 6 * len(_SHARES)
-_HIDDEN = 128
+# Between these chances that a picture needs it, a correction goes from none to all.
+_CAST_CHANCES = (0.65, 0.88)
+_FLAW_CHANCES = (0.35, 0.7)
 _SCORED_PIXELS = 2048
 _UNNOTICEABLE = 1.5
 # A picture with a narrower range of greys is a flat colour, which is no dulled photo.
 _LEAST_RANGE = 0.06
+# Burning skin over a hundredth of the picture costs as much as missing its colour by 1.
+_BURN_COST = 100
 
 
-def describe(sample: Tensor) -> Tensor:
-    """Quantiles of the sample's grey, brightest and darkest channel, chroma, and two colour differences."""
-    red, green, blue = sample.T
-    high = torch.maximum(torch.maximum(red, green), blue)
-    low = torch.minimum(torch.minimum(red, green), blue)
-    planes = torch.stack([luma(sample)[:, 0], high, low, high - low, (red - green + 1) / 2, (blue - green + 1) / 2])
-    levels = (planes * 255).round().to(torch.uint8).numpy()
-    found = [np.searchsorted(np.bincount(plane).cumsum(), _SHARES * len(plane)) for plane in levels]
-    return torch.from_numpy(np.concatenate(found)) / 255
+class ColourModel(nn.Module):
+    """Everything in the weights file."""
 
-
-def grey_range(features: Tensor) -> tuple[Tensor, Tensor]:
-    """The darkest and the lightest grey, but for half a percent at each end."""
-    return features[..., 1], features[..., len(_SHARES) - 2]
-
-
-def layers(outputs: int) -> nn.Sequential:
-    return nn.Sequential(
-        nn.BatchNorm1d(FEATURES),
-        nn.Linear(FEATURES, _HIDDEN),
-        nn.SiLU(),
-        nn.Linear(_HIDDEN, _HIDDEN),
-        nn.SiLU(),
-        nn.Linear(_HIDDEN, outputs),
-    )
-
-
-class Restorer(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.layers = layers(len(STEP_NAMES))
-
-    def forward(self, features: Tensor) -> Tensor:
-        """The amounts of `STEP_NAMES` that bring each picture nearest to its original."""
-        black, white, gamma, curve, saturation = self.layers(features).unbind(dim=1)
-        # The black and white points stay outside these, so that little is clipped.
-        darkest, lightest = grey_range(features)
-        black = darkest.clamp_max(0.6) * black.sigmoid()
-        least_white = ((lightest - black) / (1 - black)).clamp(0.2, 1)
-        white = 1 - (1 - least_white) * white.sigmoid()
-        factors = (0.6 * gamma.tanh()).exp(), 1 + 0.5 * curve.tanh(), (0.5 * saturation.tanh()).exp()
-        return torch.stack([black, white, *factors], dim=1)
+        self.balancer, self.restorer = Balancer(), Restorer()
 
 
 @cache
-def _restorer(weights: Path) -> Restorer:
-    network = Restorer()
-    network.load_state_dict(load_file(weights))
-    return network.eval().requires_grad_(False)
+def _model(weights: Path) -> ColourModel:
+    model = ColourModel()
+    model.load_state_dict(load_file(weights))
+    return model.eval().requires_grad_(False)
 
 
 class ColourAnalysis:
-    """Scores edits of one sample: minus their CIE76 distance from the best, so 0 is the highest."""
+    """Scores edits of `images` together: minus their CIE76 distance from the best, less a cost for burnt skin."""
 
-    def __init__(self, sample: Tensor, weights: Path = WEIGHTS) -> None:
-        features = describe(sample)
+    def __init__(self, images: Sequence[Tensor], weights: Path = WEIGHTS) -> None:
+        photos = photos_in(images)
+        sample = sample_of(photos)
         picks = torch.randperm(len(sample), generator=torch.Generator().manual_seed(0))[:_SCORED_PIXELS]
         self._sample = sample[picks]
-        spread = float(features[len(_SHARES) - 1] - features[0])
-        found = tuple(map(Step, STEP_NAMES, _restorer(weights)(features[None])[0].tolist()))
-        found = scaled(found, float(np.clip(spread / _LEAST_RANGE - 1, 0, 1)))
+        found = _restoring_edit(_model(weights), photos, sample)
         noticeable = distance(edited_sample(self._sample, found)[0], self._sample) >= _UNNOTICEABLE
         self.best: Edit = found if noticeable else ()
         self._ideal = edited_sample(self._sample, self.best)[0]
 
     def score(self, edits: Iterable[Edit]) -> list[float]:
-        return [-distance(edited_sample(self._sample, edit)[0], self._ideal) for edit in edits]
+        results = (edited_sample(self._sample, edit)[0] for edit in edits)
+        return [-distance(each, self._ideal) - _BURN_COST * burnt_share(self._ideal, each) for each in results]
+
+
+def _restoring_edit(model: ColourModel, photos: Sequence[Tensor], sample: Tensor) -> Edit:
+    darkest, lightest = np.quantile(luma(sample).numpy(), (0.001, 0.999))
+    variety = _ramp(lightest - darkest, (_LEAST_RANGE, 2 * _LEAST_RANGE))
+    balance, chance = model.balancer.correction(photos)
+    balance = scaled(balance, variety * _ramp(chance, _CAST_CHANCES))
+    balanced = edited_sample(sample, balance)[0]
+    tone, chance = model.restorer.correction(balanced)
+    tone = scaled(tone, variety * _ramp(chance, _FLAW_CHANCES))
+    return balance + sparing_skin(balanced, tone)
+
+
+def _ramp(value: float, ends: tuple[float, float]) -> float:
+    return float(np.interp(value, ends, (0, 1)))
 
 
 def best_random_sequence(analysis: ColourAnalysis, random: np.random.Generator) -> Edit:

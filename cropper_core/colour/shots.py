@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ..imaging.thumbnails import MODEL_ROWS, thumbnail
-from .scorer import FEATURES, describe
+from .tone import FEATURES, describe
 
 _SIDE = 48
 # A shot goes on after a flash of fewer frames than this.

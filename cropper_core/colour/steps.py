@@ -21,6 +21,10 @@ _RANGES = {
     "white": (0.05, 1, 1),
     "gamma": (0.1, 1, 10),
     "curve": (0.5, 1, 1.5),
+    "warmth": (0.5, 1, 2),
+    "tint": (0.5, 1, 2),
+    "exposure": (0.1, 1, 10),
+    "vibrance": (0, 1, 20),
 }
 _STEP = re.compile(r"([+-])\s*([a-z]+)|([a-z]+)[\s:=]*(\d{0,3}\.?\d{1,20})")
 _SEPARATORS = " \t\r\n,;()[]\"'"
@@ -30,14 +34,15 @@ class Step(NamedTuple):
     """Brightness, contrast and saturation are factors, as in PIL's ImageEnhance.
 
     Black and white are the levels, from 0 to 1, that become black and white. A gamma over 1 lightens the mid-tones.
-    A curve is the slope of an S-curve at mid-grey: contrast that clips nothing.
+    A curve is the slope of an S-curve at mid-grey: contrast that clips nothing. Exposure and vibrance are brightness
+    and saturation that clip nothing. A warmth over 1 goes from blue to amber, and a tint from green to magenta.
     """
 
     name: str
     amount: float
 
     def __str__(self) -> str:
-        return next((word for word, step in PAPER_STEPS.items() if step == self), f"{self.name} {self.amount:g}")
+        return next((word for word, step in SMALL_STEPS.items() if step == self), f"{self.name} {self.amount:g}")
 
 
 PAPER_STEPS = {
@@ -49,6 +54,13 @@ PAPER_STEPS = {
     "-brightness": Step("brightness", 0.97),
 }
 PAPER_LENGTH = 8
+SMALL_STEPS = PAPER_STEPS | {
+    "+warmth": Step("warmth", 1.05),
+    "-warmth": Step("warmth", 0.9524),
+    "+tint": Step("tint", 1.05),
+    "-tint": Step("tint", 0.9524),
+}
+"""What a VLM chooses from."""
 
 Edit: TypeAlias = tuple[Step, ...]
 EditLike: TypeAlias = str | Iterable[str | Step]
@@ -68,7 +80,7 @@ def parse_edit(given: EditLike) -> Edit:
     rest = "" if text == NO_STEPS else text
     while rest := rest.lstrip(_SEPARATORS):
         match = _STEP.match(rest)
-        step = match and (PAPER_STEPS.get(match[1] + match[2]) if match[1] else Step(match[3], float(match[4])))
+        step = match and (SMALL_STEPS.get(match[1] + match[2]) if match[1] else Step(match[3], float(match[4])))
         if not match or not step or step.name not in _RANGES:
             raise InputError(
                 f"Can't read the steps at {rest[:30]!r}. Write them like '+contrast, gamma 1.2', "

@@ -13,7 +13,7 @@ import torch
 from PIL import Image
 from typing_extensions import Unpack
 
-from ..colour.editing import edited, edited_sample, photo_sample_of, sample_of
+from ..colour.editing import edited, edited_sample, sample_of
 from ..colour.scorer import ColourAnalysis
 from ..colour.shots import Sketch, find_shots
 from ..colour.steps import Edit, EditLike, parse_edit, scaled
@@ -119,7 +119,7 @@ class Enhancer:
         if not self.options.strength:
             return Plan((), sample)
         if steps is None:
-            analysis = ColourAnalysis(photo_sample_of(images))
+            analysis = ColourAnalysis(images)
             steps = analysis.best
             if self.method and self.vlm:
                 steps, trace = ask_for_edit(images[len(images) // 2], analysis, self.method, self.vlm)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -21,6 +21,7 @@ from .index import Index
 
 FORMAT = 1
 MANIFEST = "library.json"
+FORGOTTEN = "forgotten"
 STARTER = Path(__file__).parents[1] / "starter"
 THUMBNAIL_SIDE = 512
 
@@ -38,10 +39,15 @@ def parts_in(folder: Path) -> tuple[str, ...]:
     return tuple(sorted(path.stem for path in folder.glob("parts/[!.]*.safetensors")))
 
 
-def edition_of(folder: Path) -> tuple[tuple[str, ...], int] | None:
-    """Changes when the library grows, is deleted or is made again."""
+def forgotten_in(folder: Path) -> tuple[str, ...]:
+    """An empty file, named by its id, marks a forgotten example."""
+    return tuple(sorted(path.name for path in folder.glob(f"{FORGOTTEN}/[!.]*")))
+
+
+def edition_of(folder: Path) -> tuple[tuple[str, ...], tuple[str, ...], int] | None:
+    """Changes when the library grows, forgets, is deleted or is made again."""
     manifest = folder / MANIFEST
-    return (parts_in(folder), manifest.stat().st_mtime_ns) if manifest.is_file() else None
+    return (parts_in(folder), forgotten_in(folder), manifest.stat().st_mtime_ns) if manifest.is_file() else None
 
 
 def open_library(folder: FilePath | Library | None = None) -> Library:
@@ -55,12 +61,12 @@ def open_library(folder: FilePath | Library | None = None) -> Library:
 
 
 @lru_cache(maxsize=2)
-def _opened(folder: Path, parts: tuple[str, ...], made: int) -> Library:
-    return Library(folder, parts)
+def _opened(folder: Path, parts: tuple[str, ...], forgotten: tuple[str, ...], made: int) -> Library:
+    return Library(folder, parts, forgotten)
 
 
 class Library:
-    def __init__(self, folder: Path, parts: tuple[str, ...]) -> None:
+    def __init__(self, folder: Path, parts: tuple[str, ...], forgotten: Collection[str] = ()) -> None:
         self.folder = folder.resolve()
         with self._reading(MANIFEST) as path:
             manifest = json.loads(path.read_bytes())
@@ -81,14 +87,21 @@ class Library:
                     raise ValueError(f"it doesn't hold one embedding for each of its {len(lines)} examples")
             self._lines += lines
         self.embeddings = np.concatenate(blocks or [np.empty((0, 0), np.float16)], dtype=np.float32)
+        # In this order, or forgetting a choice would bring back the one that it replaced.
         self._drop_replaced()
+        rows = {row for row, example in enumerate(self) if example.id in forgotten} if forgotten else set()
+        self.forgotten = frozenset(map(self.example, rows))
+        self._drop(rows)
 
     def _drop_replaced(self) -> None:
         own = {row: self.example(row) for row in self.own_rows}
         latest = {own[row].slot: row for row in sorted(own, key=lambda row: (own[row].version, own[row].id))}
-        if replaced := own.keys() - latest.values():
-            self._lines = [line for row, line in enumerate(self._lines) if row not in replaced]
-            self.embeddings = np.delete(self.embeddings, list(replaced), axis=0)
+        self._drop(own.keys() - latest.values())
+
+    def _drop(self, rows: set[int]) -> None:
+        if rows:
+            self._lines = [line for row, line in enumerate(self._lines) if row not in rows]
+            self.embeddings = np.delete(self.embeddings, list(rows), axis=0)
 
     @property
     def own_rows(self) -> list[int]:

@@ -24,6 +24,7 @@ from ..support.models import Device, Models
 from .box_lists import WHOLE, Row, read_rows
 from .examples import Label
 from .folder import THUMBNAIL_SIDE
+from .forgetting import restore
 from .matching import find_crop
 from .writing import Entry, Outcome, add_examples
 
@@ -54,7 +55,7 @@ def add_boxes(
 def remember(
     library: FilePath, image: ImageLike, box: Box, ratio: RatioLike | None = None, *, device: Device | None = None
 ) -> Outcome:
-    """Adds one crop to `library`. Give `ratio` if the shape was imposed, not chosen."""
+    """Adds one crop to `library`, even one that was forgotten. Give `ratio` if the shape was imposed, not chosen."""
     view = viewed(image, THUMBNAIL_SIDE)
     shares = _shares(np.array(Box(*box).edges), view.size, str(box))
     entry = own_entry(
@@ -62,7 +63,8 @@ def remember(
         [shares],
         None if ratio is None else parse_ratio(ratio),
     )
-    return add_examples(Path(library), [entry], Models.on(device))
+    outcome = add_examples(Path(library), [entry], Models.on(device))
+    return Outcome(added=len(restore(library, *outcome.forgotten))) if outcome.forgotten else outcome
 
 
 def own_entry(

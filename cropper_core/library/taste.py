@@ -1,7 +1,8 @@
 """Steers a ranker towards a library's crops, with no training. Boxes here are shares of their picture.
 
 Each example's crop is described against several anchors: the frame, the ranker's own crop, the subject and so on.
-The anchors by which the examples best predict one another carry their crops over to a new picture.
+The anchors by which the examples best predict one another carry their crops over to a new picture,
+if it is like them.
 """
 
 from __future__ import annotations
@@ -25,6 +26,7 @@ from ..search.protocols import Analysis, Scorer
 from ..support.threads import checkpoint
 from .examples import Example, Label
 from .folder import Library
+from .likeness import Look, are_like, nearness
 
 MOST_EXAMPLES = 100
 
@@ -37,6 +39,7 @@ _DOUBT = 2
 _MOST_CARRIED = 48
 _STYLE_GAIN, _RANKER_SHARE, _PENALTY_SHARE = 5.0, 0.2, 0.5
 _BLUNDER = 0.5
+_SIZE_GAIN = 2.0
 
 
 class Anchors(NamedTuple):
@@ -45,7 +48,7 @@ class Anchors(NamedTuple):
     boxes: Edges
     """NaN where the picture has no such thing."""
     size: Size
-    embedding: NDArray[np.float32]
+    look: Look
 
     @classmethod
     def of(cls, analysis: Analysis, ratio: float | None) -> Anchors:
@@ -54,7 +57,7 @@ class Anchors(NamedTuple):
         own = np.array(search(analysis, Constraints(ratio))[0].box.edges) / frame(size)
         found = [detections.subject, *(next(iter(kind.main), None) for kind in (detections.figures, detections.heads))]
         anchors = [placed((1 - sides) / 2, sides), own, *(np.full(4, np.nan) if box is None else box for box in found)]
-        return cls(np.array(anchors), size, analysis.embedding)
+        return cls(np.array(anchors), size, Look.of(analysis))
 
 
 class StudiedExample(NamedTuple):
@@ -70,8 +73,10 @@ class Taste:
     """The one that studied the examples."""
     examples: tuple[StudiedExample, ...]
 
-    def steer(self, analysis: Analysis, ratio: float | None, judge: Analysis) -> SteeredAnalysis:
-        """`analysis` is by `scorer`. `judge` settles what the examples leave open."""
+    def steer(self, analysis: Analysis, ratio: float | None, judge: Analysis) -> Analysis:
+        """`analysis` is by `scorer`. `judge` settles what the examples leave open: all, if none is like the picture."""
+        if not self.applies_to(analysis):
+            return judge
         anchors = Anchors.of(analysis, ratio)
         boxes, weights = self._carried(anchors, ratio)
         weights *= np.exp(_AGREEMENT_GAIN * self._agreement)[:, None] / np.maximum(weights.sum(1, keepdims=True), 1e-9)
@@ -80,6 +85,13 @@ class Taste:
         # Someone who often slices heads or figures means to.
         care = 1 - np.mean([example.penalty > _BLUNDER for example in self.examples])
         return SteeredAnalysis(analysis, judge, boxes[best], weights[best] / weights[best].sum(), float(care))
+
+    def applies_to(self, analysis: Analysis) -> bool:
+        return bool(are_like(self._looks, Look.of(analysis)).any())
+
+    @cached_property
+    def _looks(self) -> list[Look]:
+        return [example.anchors.look for example in self.examples]
 
     @cached_property
     def _agreement(self) -> NDArray[Any]:
@@ -113,8 +125,8 @@ class Taste:
         shapes = np.divide(*(sides_of(crops) * [example.anchors.size for example in self.examples]).T)
         boxes = np.concatenate([boxes, _reshaped(boxes, shapes, anchors.size, holding=False)])
         usable = np.concatenate([usable, usable & free & (not ratio)])
-        likeness = np.array([example.anchors.embedding for example in self.examples]) @ anchors.embedding
-        return boxes, usable * np.exp(_LIKENESS_GAIN * likeness.astype(np.float64))
+        usable &= are_like(self._looks, anchors.look)
+        return boxes, usable * np.exp(_LIKENESS_GAIN * nearness(self._looks, anchors.look))
 
 
 def _reshaped(boxes: Edges, ratios: NDArray[Any], size: Size, holding: bool) -> Edges:
@@ -137,8 +149,7 @@ class SteeredAnalysis(Analysis):
     care: float
 
     def __post_init__(self) -> None:
-        self.image_size = self.analysis.image_size
-        self.detections = self.analysis.detections
+        self.describe_as(self.analysis)
 
     def score(self, boxes: Edges) -> NDArray[np.float32]:
         shares = boxes / frame(self.image_size)
@@ -146,12 +157,22 @@ class SteeredAnalysis(Analysis):
         penalty = _PENALTY_SHARE * self.care * self.penalty(shares)
         return (_STYLE_GAIN * style + _RANKER_SHARE * self.judge.score(boxes) - penalty).astype(np.float32)
 
+    def composition(self, boxes: Edges) -> NDArray[np.float32]:
+        """The carried crops lie on the picture's main subject, so only their size and shape count here."""
+        sides = sides_of(boxes / frame(self.image_size))
+        style = iou(_at_origin(sides)[:, None], _at_origin(sides_of(self.carried))) @ self.weights
+        return (self.judge.composition(boxes) + _SIZE_GAIN * style).astype(np.float32)
+
     def propose(self, space: CropSpace, rounds: Sequence[Round]) -> Proposal | Edges | None:
         """The dense search's grid has no small boxes, and a taste may want them."""
         boxes = self.analysis.propose(space, rounds)
         if rounds or not isinstance(boxes, np.ndarray):
             return boxes
         return np.concatenate([boxes, self.carried * frame(self.image_size)])
+
+
+def _at_origin(sides: NDArray[Any]) -> Edges:
+    return placed(np.zeros_like(sides), sides)
 
 
 @lru_cache(maxsize=2)

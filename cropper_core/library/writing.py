@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from pathlib import Path
@@ -13,7 +14,7 @@ import torch
 from PIL import Image
 from safetensors.numpy import save
 
-from ..colour.editing import edited_sample, sample_of
+from ..colour.editing import edited_alone
 from ..colour.scorer import ColourAnalysis, best_random_sequence
 from ..colour.steps import Edit, write_edit
 from ..errors import InputError, LibraryError
@@ -53,6 +54,16 @@ class Outcome:
     present: int = 0
     refused: list[str] = field(default_factory=list)
     """Why each picture that couldn't be used was left out."""
+    forgotten: list[str] = field(default_factory=list)
+    """The ids of the examples that were offered again, and stay forgotten."""
+
+
+@contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise LibraryError(f"Can't write to {folder}: {error.strerror}. Put that right and run again.") from error
 
 
 def add_examples(
@@ -63,25 +74,29 @@ def add_examples(
     read: Callable[[Path], torch.Tensor] = lambda path: viewed(path, THUMBNAIL_SIDE).pixels,
     on_error: Callable[[InputError], None] | None = None,
 ) -> Outcome:
-    """Makes or extends the library. What it has already is passed over, so a rerun resumes.
+    """Makes or extends the library. What it has already, or has forgotten, is passed over, so a rerun resumes.
 
     With `on_error`, a picture that can't be used is reported there and the rest are added.
     """
     folder, outcome = folder.expanduser(), Outcome()
     pending: list[tuple[Example, torch.Tensor]] = []
-    try:
+    with writing_to(folder):
         if not (folder / MANIFEST).exists():
             _create(folder, encoder_name or DEFAULT_ENCODER, models)
         library = open_library(folder)
         if encoder_name not in (None, library.encoder):
             raise LibraryError(f"{folder} was built with the encoder {library.encoder}, not {encoder_name}.")
         known = {example.id for example in library}
-        slots = {example.slot: example for example in map(library.example, library.own_rows)}
+        forgotten = {example.id for example in library.forgotten}
+        slots = {example.slot: example for example in (*map(library.example, library.own_rows), *library.forgotten)}
         filled: set[str] = set()
         for entry in entries:
             try:
                 example = _described(entry, slots, filled)
                 filled.add(example.slot)
+                if example.id in forgotten:
+                    outcome.forgotten.append(example.id)
+                    continue
                 if example.id in known:
                     outcome.present += 1
                     continue
@@ -101,8 +116,6 @@ def add_examples(
                 pending = []
         if pending:
             _save_part(folder, pending, load_encoder(models, library.encoder))
-    except OSError as error:
-        raise LibraryError(f"Can't write to {folder}: {error.strerror}. Put that right and run again.") from error
     return outcome
 
 
@@ -141,7 +154,7 @@ def _described(entry: Entry, slots: dict[str, Example], filled: set[str]) -> Exa
 
 
 def _with_edit(example: Example, pixels: torch.Tensor, spoilt_by: Edit) -> Example:
-    analysis = ColourAnalysis(edited_sample(sample_of([pixels]), spoilt_by)[0])
+    analysis = ColourAnalysis([edited_alone(pixels, spoilt_by)])
     edit = best_random_sequence(analysis, np.random.default_rng(int(example.id, 16)))
     return replace(example, edit=write_edit(edit), spoilt_by=write_edit(spoilt_by) if spoilt_by else "")
 

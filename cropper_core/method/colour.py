@@ -12,9 +12,9 @@ import numpy as np
 import torch
 from PIL import Image
 
-from ..colour.editing import edited, edited_sample, sample_of
+from ..colour.editing import edited_alone
 from ..colour.scorer import ColourAnalysis
-from ..colour.steps import PAPER_LENGTH, PAPER_STEPS, Edit, parse_edit
+from ..colour.steps import PAPER_LENGTH, SMALL_STEPS, Edit, parse_edit
 from ..errors import InputError
 from ..imaging.pixels import as_pixels, to_pil
 from ..imaging.thumbnails import thumbnail
@@ -32,6 +32,9 @@ from .retrieval import nearest_examples
 _OPENING = (
     "You are a photographer who is correcting the colour of pictures. An edit is a list of {length} steps, each one "
     "of: {steps}. Steps are small, so repeat one for a larger change, and pair opposites for none. "
+    "Warmth and tint are the white balance: +warmth cures a blue cast and -warmth an orange one, +tint a green cast "
+    "and -tint a magenta one. A plain cast takes three or four. Leave them out where the colour is the mood, as in "
+    "a sunset or a deliberate grade. Don't brighten skin until it loses its colour. "
     'Reply with only {{"edits": [[...], ...]}}.\nAny examples come first, each followed by a good edit of it.\n\n'
 )
 _FIRST_ASK = "Give {} for this picture, best first."
@@ -39,8 +42,8 @@ _LATER_ASK = (
     "Those are edits that you tried, with scores from a colour model, where 0 is the best possible. "
     "Learn from them, and give {} for the original picture that would score higher still."
 )
-_STEPS, _NO_STEP = tuple(PAPER_STEPS.values()), -1
-_STEP = re.compile(r"([-+\N{MINUS SIGN}\N{EN DASH}]) ?(contrast|saturation|brightness)")
+_STEPS, _NO_STEP = tuple(SMALL_STEPS.values()), -1
+_STEP = re.compile(r"([-+\N{MINUS SIGN}\N{EN DASH}]) ?(contrast|saturation|brightness|warmth|tint)")
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ class EditForm:
 
     @property
     def schema(self) -> dict[str, Any]:
-        step = {"type": "string", "enum": list(PAPER_STEPS)}
+        step = {"type": "string", "enum": list(SMALL_STEPS)}
         edit = {"type": "array", "items": step, "minItems": PAPER_LENGTH, "maxItems": PAPER_LENGTH}
         return strict_object(
             {"edits": {"type": "array", "items": edit, "minItems": self.count, "maxItems": self.count}}
@@ -61,7 +64,7 @@ class EditForm:
     def fill(self, choose: Choose) -> str:
         text, *between = json.dumps({"edits": [["?"] * PAPER_LENGTH] * self.count}).split("?")
         for following in between:
-            text += choose(text, list(PAPER_STEPS), following) + following
+            text += choose(text, list(SMALL_STEPS), following) + following
         return text
 
 
@@ -133,7 +136,7 @@ def _prefix(picture: Image.Image, method: Method, seed: int) -> tuple[Part, ...]
         examples = [example for example, _ in found if example.edit]
         if not examples:
             raise InputError(f"The examples in {library.folder} have no colour edits.")
-    parts: list[Part] = [_OPENING.format(length=PAPER_LENGTH, steps=", ".join(PAPER_STEPS))]
+    parts: list[Part] = [_OPENING.format(length=PAPER_LENGTH, steps=", ".join(SMALL_STEPS))]
     for number, example in enumerate(examples, start=1):
         shown = _shown(library.thumbnail(example), parse_edit(example.spoilt_by))
         parts += [f"Example {number}:\n", jpeg(shown), f'{{"edits": [{_listed(parse_edit(example.edit))}]}}\n\n']
@@ -141,8 +144,7 @@ def _prefix(picture: Image.Image, method: Method, seed: int) -> tuple[Part, ...]
 
 
 def _shown(picture: Image.Image, edit: Edit) -> Image.Image:
-    pixels = as_pixels(picture)
-    return Image.fromarray(edited(pixels, edit, edited_sample(sample_of([pixels]), edit)[1]).numpy())
+    return Image.fromarray(edited_alone(as_pixels(picture), edit).numpy())
 
 
 def _listed(edit: Edit) -> str:

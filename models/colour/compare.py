@@ -21,8 +21,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from cropper_core.colour.editing import edited_sample, sample_of
-from cropper_core.colour.scorer import ColourAnalysis, describe, layers
+from cropper_core.colour.scorer import ColourAnalysis
 from cropper_core.colour.steps import Edit, Step
+from cropper_core.colour.tone import describe, layers
 from cropper_core.evaluation.colour import dulled_and_not, enhancers, measure
 from cropper_core.evaluation.report import distances_as_markdown
 from cropper_core.imaging.pixels import as_pixels
@@ -33,7 +34,9 @@ from cropper_core.scorers.encoders import CLIP_WEIGHTS, load_encoder
 from cropper_core.support.models import Models
 
 from ..photos import training_samples
-from .train import examples, fit
+from .fitting import fit
+from .tone import examples
+from .train import photos_at
 
 PHOTOS = 40
 EDITS: list[Edit] = [
@@ -58,8 +61,15 @@ def prompt_direction() -> Tensor:
 def classifier(data: Path) -> Callable[[Tensor], Tensor]:
     """From the shipped model's features, whether a photo is an original."""
     torch.manual_seed(0)
-    network, criterion = layers(1), functional.binary_cross_entropy_with_logits
-    fit(network, examples(data, copies=8)["features"], lambda out, _, copies: criterion(out[:, 0], 1.0 * (copies == 0)))
+    network = layers(1)
+    features, _ = examples(photos_at([sample.path for sample in training_samples(data)[0]]), copies=8)
+
+    def loss() -> Tensor:
+        pictures, copies = (torch.randint(count, (256,)) for count in features.shape[:2])
+        odds = network(features[pictures, copies])[:, 0]
+        return functional.binary_cross_entropy_with_logits(odds, 1.0 * (copies == 0))
+
+    fit(network, loss, 3000, 4e-3)
     return network.requires_grad_(False)
 
 
@@ -76,7 +86,7 @@ def main(data: Path) -> None:
         "classifier": lambda _, sample: is_original(
             torch.stack([describe(edited_sample(sample, x)[0]) for x in EDITS])
         ),
-        "restorer": lambda _, sample: ColourAnalysis(sample).score(EDITS),
+        "restorer": lambda pixels, _: ColourAnalysis([pixels]).score(EDITS),
     }
 
     def picked(scorer: Callable[[Tensor, Tensor], Any], picture: Image.Image) -> Image.Image:

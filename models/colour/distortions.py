@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from math import pi
+
 import numpy as np
 import torch
 from torch import Tensor
 
-from cropper_core.colour.editing import adjusted, edited_sample
+from cropper_core.colour.editing import adjusted, edited_sample, keeping_grey_level, luma
 from cropper_core.colour.steps import Step
 
 
@@ -37,3 +39,48 @@ def underexposed(sample: Tensor, random: np.random.Generator) -> Tensor:
 def distorted(sample: Tensor, random: np.random.Generator) -> Tensor:
     kind = random.choice(4, p=[0.35, 0.4, 0.13, 0.12])
     return (dulled, undeveloped, hazy, underexposed)[kind](sample, random)
+
+
+def random_casts(count: int) -> Tensor:
+    """[count, 2]: logarithms of warmth and tint. Most are about warm, cool or green, and a few magenta."""
+    kinds = torch.multinomial(torch.tensor([0.36, 0.32, 0.26, 0.06]), count, replacement=True)
+    angles = torch.tensor([0, pi, -pi / 2, pi / 2])[kinds] + 0.45 * torch.randn(count)
+    return torch.stack([angles.cos(), angles.sin()], dim=1) * _between(0.08, 0.28, count, 1)
+
+
+def under_light(pictures: Tensor, casts: Tensor) -> Tensor:
+    """[B, H, W, 3] with `casts`. Some clip and some don't, or the network would learn only to look for clipping."""
+    warmth, tint = casts.T
+    gains = keeping_grey_level(torch.stack([warmth, -tint, -warmth], dim=1).exp())[:, None, None]
+    gains = gains / gains.amax(dim=3, keepdim=True) ** _each(-0.5, 1.3, pictures).clamp_max(1)
+    # Gains on linear light, seen through sRGB's curve, turn about a point a little below black.
+    toe = 0.055 * _each(-0.5, 1.5, pictures).clamp(0, 1)
+    return ((pictures + toe) * gains - toe).clamp(0, 1)
+
+
+def varied_in_tone(pictures: Tensor) -> Tensor:
+    """A cast must be found in a dull, hazy or dark picture too, and not be found only because it is one."""
+    varied = adjusted(pictures, "saturation", _each(0.7, 1.2, pictures))
+    varied = adjusted(varied, "contrast", _each(0.6, 1, pictures), _each(0.3, 0.8, pictures))
+    return _some(0.3, varied * _each(0.5, 1, pictures), pictures)
+
+
+def graded(pictures: Tensor) -> Tensor:
+    """Some get colour that was meant: a toned monochrome such as sepia, or cool shadows with warm lights."""
+    grey = luma(pictures)
+    amber = torch.tensor([1.0, 0.0, -1.2]) + 0.25 * torch.randn(len(pictures), 1, 1, 3)
+    toned = grey + amber * grey * (1 - grey).sqrt() * _each(-0.15, 0.45, pictures)
+    split = pictures + amber * (grey - _each(0.3, 0.6, pictures)) * grey * (1 - grey) * _each(0.5, 2, pictures)
+    return _some(0.04, toned, _some(0.1, split, pictures)).clamp(0, 1)
+
+
+def _between(low: float, high: float, *shape: int) -> Tensor:
+    return low + (high - low) * torch.rand(shape)
+
+
+def _each(low: float, high: float, pictures: Tensor) -> Tensor:
+    return _between(low, high, len(pictures), 1, 1, 1)
+
+
+def _some(share: float, changed: Tensor, pictures: Tensor) -> Tensor:
+    return torch.where(_each(0, 1, pictures) < share, changed, pictures)

@@ -12,6 +12,8 @@ from PIL import Image, ImageEnhance, ImageOps
 from vlm_server import boxes
 
 from cropper_core import Box, InputError, add_boxes, add_pairs, crop, remember
+from cropper_core.constraints.value import Constraints
+from cropper_core.engines import load_engine
 from cropper_core.geometry import frame, iou
 from cropper_core.imaging.pixels import as_pixels
 from cropper_core.library.box_lists import read_rows
@@ -210,6 +212,36 @@ def test_a_library_steers_the_keyless_engines(close_ups, street, engine):
     assert box_iou(steered, wanted) > 0.5 and box_iou(plain, wanted) < 0.2
     wide = crop(unseen, "16:9", engine=engine, library=close_ups)[0].box
     assert wide.height < 220 and holds(wide, STREET_HEAD._replace(x=STREET_HEAD.x + 330))
+
+
+def starter_picture(name):
+    library = open_library()
+    return next(library.thumbnail(example) for example in library if example.source.startswith(name))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("engine", ["best", "fast"])
+def test_a_taste_in_portraits_is_not_forced_on_other_pictures(close_ups, engine):
+    for picture in map(starter_picture, ("coffee", "picosdeeuropa")):
+        assert crop(picture, engine=engine, library=close_ups) == crop(picture, engine=engine)
+
+
+@pytest.mark.slow
+def test_each_kind_of_picture_follows_its_own_examples(close_ups, street):
+    cup, corner = starter_picture("coffee"), Box(250, 150, 240, 180)
+    remember(close_ups, cup, corner)
+    assert box_iou(crop(cup, library=close_ups)[0].box, corner) > 0.8
+    assert box_iou(crop(street, library=close_ups)[0].box, CLOSE_UP) > 0.5
+
+
+@pytest.mark.slow
+def test_taste_in_composition_is_of_size_and_not_of_place(close_ups, street):
+    image = load_engine("fast", library=close_ups).analyse(street)
+    candidates = np.array([CLOSE_UP.edges, CLOSE_UP._replace(x=0, y=250).edges, (0, 0, 400, 400)], dtype=float)
+    on_head, elsewhere, whole = image.steered(Constraints()).composition(candidates) - image.analysis.composition(
+        candidates
+    )
+    assert on_head == pytest.approx(elsewhere, abs=1e-4) and elsewhere > whole + 0.5
 
 
 @pytest.mark.slow
