@@ -67,12 +67,10 @@ class RememberCrop(io.ComfyNode):
                     "show_examples",
                     default=False,
                     optional=True,
-                    tooltip="Show the library's examples, with their ids.",
+                    tooltip="Show the examples, with their ids.",
                 ),
                 io.String.Input("forget", default="", optional=True, tooltip="The ids of examples to stop following."),
-                io.String.Input(
-                    "restore", default="", optional=True, tooltip="The ids of forgotten ones to bring back."
-                ),
+                io.String.Input("restore", default="", optional=True, tooltip="The ids of examples to bring back."),
             ],
             outputs=[LibrarySocket.Output("library", tooltip="For Auto Crop. While it is empty, it has no effect.")],
             hidden=[io.Hidden.unique_id],

@@ -66,25 +66,25 @@ def _balanced(colours: Tensor, gains: Tensor) -> Tensor:
     balanced = (colours * keeping_grey_level(gains)).clamp_(0, 1)
     # A clipped channel was brighter than it says. Turning it down would tint a white sky.
     clipped = ((colours - _NEARLY_CLIPPED) / (1 - _NEARLY_CLIPPED)).clamp_(0, 1)
-    return balanced.lerp(_highest(balanced), clipped)
+    return balanced.lerp(highest(balanced), clipped)
 
 
 def _exposed(colours: Tensor, amount: Tensor | float) -> Tensor:
     """The gain eases off so that white stays white. All channels get the same, so bright skin keeps its colour."""
-    gain = amount * (1 + (amount**2 - 1) * _highest(colours) ** 2).rsqrt()
+    gain = amount * (1 + (amount**2 - 1) * highest(colours) ** 2).rsqrt()
     return (colours * gain).clamp_(0, 1)
 
 
 def _vivid(colours: Tensor, amount: Tensor | float) -> Tensor:
     """No channel goes more than halfway to white, or all the way to black."""
-    grey, high, low = luma(colours), _highest(colours), -_highest(-colours)
+    grey, high, low = luma(colours), highest(colours), -highest(-colours)
     room_above = (1 - high) / (high - grey + 1e-4)
     room_below = low / (grey - low + 1e-4)
     most = 1 + torch.minimum(0.5 * room_above, 0.9 * room_below)
     return (grey + (colours - grey) * most.clamp(max=amount)).clamp_(0, 1)
 
 
-def _highest(colours: Tensor) -> Tensor:
+def highest(colours: Tensor) -> Tensor:
     """As `amax`, which is several times slower over so short an axis."""
     return reduce(torch.maximum, colours.split(1, dim=-1))
 

@@ -12,9 +12,9 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from .balance import Balancer
+from .burning import burnt_skin, without_burning
 from .editing import edited_sample, luma, photos_in, sample_of
 from .lab import distance
-from .skin import burnt_share, sparing_skin
 from .steps import PAPER_LENGTH, PAPER_STEPS, Edit, scaled
 from .tone import Restorer
 
@@ -62,7 +62,7 @@ class ColourAnalysis:
 
     def score(self, edits: Iterable[Edit]) -> list[float]:
         results = (edited_sample(self._sample, edit)[0] for edit in edits)
-        return [-distance(each, self._ideal) - _BURN_COST * burnt_share(self._ideal, each) for each in results]
+        return [-distance(each, self._ideal) - _BURN_COST * burnt_skin(self._ideal, each) for each in results]
 
 
 def _restoring_edit(model: ColourModel, photos: Sequence[Tensor], sample: Tensor) -> Edit:
@@ -73,7 +73,7 @@ def _restoring_edit(model: ColourModel, photos: Sequence[Tensor], sample: Tensor
     balanced = edited_sample(sample, balance)[0]
     tone, chance = model.restorer.correction(balanced)
     tone = scaled(tone, variety * _ramp(chance, _FLAW_CHANCES))
-    return balance + sparing_skin(balanced, tone)
+    return balance + without_burning(balanced, tone)
 
 
 def _ramp(value: float, ends: tuple[float, float]) -> float:

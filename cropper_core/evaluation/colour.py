@@ -89,7 +89,7 @@ def colour_pairs(data: Path, split: str, limit: int | None) -> Iterator[Pair]:
 
 
 def dulled_and_not(name: str, original: Image.Image, random: np.random.Generator) -> Iterator[Pair]:
-    yield Pair(f"{name}, dulled", _dulled(original, random), original)
+    yield Pair(f"{name}, dulled", _dulled(original, random), original, (overall_distance, burnt_percent))
     yield from as_it_is(name, original)
 
 

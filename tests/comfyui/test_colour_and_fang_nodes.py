@@ -3,6 +3,7 @@ import pytest
 from comfy_graph import same_pixels
 
 from cropper_core import crop, enhance
+from cropper_core.evaluation.colour import CASTS, colour_distance, with_cast
 from cropper_core.imaging.pixels import as_pixels
 from cropper_core.scorers.fang.maps import saliency_map
 
@@ -43,6 +44,14 @@ def test_a_good_picture_does_not_cancel_the_others_edits(graph, dull, street):
     assert len(out["text"]) == 3 and out["text"][0] == out["text"][1] != out["text"][2]
     for got, repeated, picture in zip(out["images"], out["again"], pictures, strict=True):
         assert np.abs(np.array(got, int) - np.array(enhance(picture).image)).mean() < 1.5 and same_pixels(got, repeated)
+
+
+def test_a_cast_is_corrected(graph, street):
+    cast = with_cast(street, CASTS["cool"])
+    images, steps, *_ = graph.add("CropperColorEnhance", image=graph.load(cast)[0], strength=1)
+    out = graph.run(images=images, text=steps)
+    assert out["text"][0].startswith("warmth 1.")
+    assert colour_distance(out["images"][0], street) < colour_distance(cast, street) / 2
 
 
 def test_strength_0_never_calls_the_vlm(graph, server, dull):

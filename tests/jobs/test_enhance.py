@@ -1,4 +1,5 @@
 import json
+from collections import defaultdict
 from contextlib import suppress
 
 import numpy as np
@@ -6,16 +7,16 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from pictures import panned
+from pictures import STREET_HEAD, panned
 from PIL import ExifTags, Image, ImageCms, ImageDraw, ImageEnhance, ImageOps, ImageSequence
 from vlm_server import SMOL, Raw
 
 from cropper_core import InputError, ReplyError, enhance
 from cropper_core.cli import main
-from cropper_core.colour.editing import sample_of
 from cropper_core.colour.lab import distance, to_lab
 from cropper_core.colour.scorer import ColourAnalysis
-from cropper_core.colour.steps import PAPER_STEPS, Step, parse_edit, write_edit
+from cropper_core.colour.steps import PAPER_STEPS, SMALL_STEPS, Step, parse_edit, write_edit
+from cropper_core.evaluation.colour import CASTS, burnt_percent, colour_distance, with_cast
 from cropper_core.imaging.pixels import as_pixels
 from cropper_core.library.folder import STARTER, Library, open_library
 from cropper_core.method.colour import read_edits
@@ -70,6 +71,84 @@ def test_a_dull_picture_is_restored_and_a_good_one_left(dull, rider, street):
     assert apart(enhance(street).image, street) < 4
     for colour in ("black", "white", "#446688"):
         assert enhance(Image.new("RGB", (9, 9), colour)).steps == ()
+
+
+@pytest.mark.parametrize("gains", CASTS.values(), ids=CASTS)
+def test_a_cast_is_at_least_halved(street, gains):
+    cast = with_cast(street, gains)
+    assert colour_distance(enhance(cast).image, street) < colour_distance(cast, street) / 2
+
+
+def test_a_cast_is_found_in_a_cut_out_whatever_lies_under_it(street):
+    cut_out = np.array(with_cast(street, CASTS["green"]).convert("RGBA"))
+    cut_out[:, :100] = 255, 0, 255, 0
+    assert dict(enhance(cut_out).steps)["tint"] > 1.08
+
+
+def test_a_sunset_keeps_its_mood():
+    library = open_library()
+    [sunset] = (library.thumbnail(example) for example in library if example.source.startswith("sunset"))
+    assert colour_distance(enhance(sunset).image, sunset) < 2
+
+
+def after(steps, *colours):
+    return enhance(np.array([colours], np.uint8), steps=steps).image[0].tolist()
+
+
+def test_white_balance_keeps_the_grey_level_and_clipped_whites():
+    assert after("warmth 1.2", (120, 120, 120), (255, 255, 255)) == [[138, 115, 96], [255, 255, 255]]
+    assert after("tint 1.2", (120, 120, 120), (255, 255, 255)) == [[133, 111, 133], [255, 255, 255]]
+    assert after("+warmth, -warmth, +tint, -tint", (90, 120, 150)) == [[90, 120, 150]]
+
+
+def test_exposure_and_vibrance_clip_nothing():
+    skin, shadow = (240, 190, 160), (20, 16, 12)
+    lit, lifted = after("exposure 2", skin, shadow)
+    assert 240 < lit[0] < 253 and lit[2] / lit[0] == pytest.approx(160 / 240, abs=0.01) and lifted == [40, 32, 24]
+    vivid, doubled = after("vibrance 2", skin, (130, 120, 110))
+    assert 240 < vivid[0] < 250 and doubled[0] - doubled[2] == 40
+
+
+def test_earlier_steps_keep_their_meaning():
+    steps = "black 0.04, white 0.9, gamma 1.1, curve 1.2, saturation 1.3"
+    assert after(steps, (200, 150, 120), (30, 60, 90)) == [[244, 172, 122], [12, 58, 110]]
+
+
+@pytest.mark.parametrize("skin", [(205, 150, 120), (150, 95, 65)], ids=["light", "dark"])
+def test_a_small_face_that_is_the_brightest_thing_is_not_burnt(street, skin):
+    pixels = np.array(street) * (0.8 * skin[0] / 255)
+    face = STREET_HEAD._replace(width=22, height=26)
+    pixels[face.y :, face.x :][: face.height, : face.width] = np.linspace(0.85, 1, face.width)[:, None] * skin
+    dim = Image.fromarray(pixels.astype(np.uint8))
+    result = enhance(dim).image
+    assert np.mean(result) > 1.15 * np.mean(dim)
+    assert burnt_percent(result.crop(face.edges), dim.crop(face.edges)) == 0
+
+
+def test_a_pale_sky_is_not_driven_to_white(street):
+    pixels = np.array(street) * 0.55
+    pixels[:120] = np.random.default_rng(0).normal(160, 1, (120, 400, 1))
+    dim = Image.fromarray(pixels.astype(np.uint8))
+    result = enhance(dim).image
+    assert np.mean(result) > 1.2 * np.mean(dim) and burnt_percent(result, dim) < 2
+
+
+def test_each_shot_of_an_animation_gets_its_own_edit(dull, street, tmp_path, command):
+    shots = [dull.rotate(at / 10) for at in range(3)], panned(street, [0, 4], dull.size)
+    frames = [*shots[0], *map(Image.fromarray, shots[1])]
+    frames[0].save(tmp_path / "a.png", save_all=True, append_images=frames[1:])
+    _, out, _ = command("enhance", tmp_path / "a.png", "--json", "--out", tmp_path / "out")
+    assert [shot["frames"] for shot in json.loads(out)["shots"]] == [[0, 1, 2], [3, 4]]
+    saved = [np.array(frame) for frame in ImageSequence.Iterator(Image.open(tmp_path / "out/a_enhanced.png"))]
+    assert np.array_equal(saved, enhance(frames).image) and apart(saved[0], dull) > 5
+
+
+@pytest.mark.slow
+def test_a_vlm_can_correct_a_cast(server, street):
+    cure = ["+tint"] * 3
+    server.script = [edits(["-tint"] * 3, ["+saturation"], cure)]
+    assert enhance(with_cast(street, CASTS["green"]), vlm="openai", examples=0).steps == parse_edit(cure)
+    assert "+warmth" in server.calls[0].text
 
 
 @pytest.mark.parametrize(("paper", "ink"), [("#1e1e1e", "#9cdcfe"), ("white", "black")])
@@ -223,6 +302,7 @@ def test_any_text_raises_nothing_but_a_refusal(pieces):
 
 
 EXTREMES = "black 0.95,white 0.05,gamma 0.1,gamma 10,curve 0.5,curve 1.5,brightness 0,contrast 20,saturation 20"
+EXTREMES += ",warmth 0.5,warmth 2,tint 0.5,tint 2,exposure 0.1,exposure 10,vibrance 0,vibrance 20"
 
 
 @pytest.mark.slow
@@ -249,7 +329,7 @@ def test_the_starters_edits_improve_its_pictures():
     library, gains = open_library(), []
     for example in library:
         shown = enhance(library.thumbnail(example), steps=parse_edit(example.spoilt_by)).image
-        with_edit, without = ColourAnalysis(sample_of([as_pixels(shown)])).score([parse_edit(example.edit), ()])
+        with_edit, without = ColourAnalysis([as_pixels(shown)]).score([parse_edit(example.edit), ()])
         gains.append(with_edit - without)
         assert len(parse_edit(example.edit)) == 8
     assert np.median(gains) > 2
@@ -278,7 +358,7 @@ def test_refinement_shows_the_edits_and_survives_a_late_failure(server, dull):
 @pytest.mark.slow
 def test_the_in_process_model_writes_eight_steps(dull):
     result = enhance(dull, vlm="local", vlm_model=SMOL, examples=0, candidates=1, device="cpu")
-    assert len(result.steps) == 8 and set(result.steps) <= set(PAPER_STEPS.values())
+    assert len(result.steps) == 8 and set(result.steps) <= set(SMALL_STEPS.values())
 
 
 def test_the_command(dull, tmp_path, monkeypatch, capsys):
@@ -305,5 +385,11 @@ def test_the_command(dull, tmp_path, monkeypatch, capsys):
 def test_eval_prints_autocontrast_beside_each_figure(data, capsys):
     assert main(["eval", "colour", "--data", str(data), "--json"]) == 0
     rows = map(json.loads, capsys.readouterr().out.splitlines())
-    dulled = {row["method"]: row["measures"]["CIE76"]["value"] for row in rows if "dulled" in row["table"]}
+    tables = defaultdict(dict)
+    for row in rows:
+        [measure] = row["measures"].values()
+        tables[row["table"].removesuffix(" (n=1)")][row["method"]] = measure["value"]
+    dulled, cast = tables["GAICD, dulled"], tables["GAICD, green cast, a*b* only"]
     assert max(dulled["Cropper"], dulled["PIL autocontrast"]) < dulled["untouched"]
+    assert cast["Cropper"] < cast["untouched"] / 2
+    assert any(title.endswith("faces, dulled, % burnt") for title in tables)
