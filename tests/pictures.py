@@ -7,10 +7,11 @@ import numpy as np
 import torch
 
 from cropper_core import Box
-from cropper_core.engines import AnalysedImage, Engine
+from cropper_core.engines import Engine
 from cropper_core.evaluation.baselines import CentredBox
 from cropper_core.geometry import iou
 from cropper_core.imaging.views import View
+from cropper_core.search.protocols import Scorer
 
 ROOT = Path(__file__).parents[1]
 SAMPLES = ROOT / "docs" / "samples"
@@ -36,9 +37,14 @@ def box_iou(first, second):
     return iou(np.array(Box(*first).edges), np.array(Box(*second).edges))
 
 
+class Blind(Scorer):
+    def analyse(self, views):
+        return [CentredBox(view.size, 1) for view in views]
+
+
 def blindly_analysed(size):
     """A picture of that size, for a scorer that prefers the whole frame."""
-    return AnalysedImage(Engine(None), View(torch.zeros(1, 1, 3), size), CentredBox(size, 1))
+    return Engine(Blind()).analyse(View(torch.zeros(1, 1, 3), size))
 
 
 def contents(folder):

@@ -81,7 +81,7 @@ def test_tightness_shrinks_the_crop_but_leaves_the_score_alone(rider, ratio):
 
 
 def test_full_tightness_closes_in_on_the_subject(rider):
-    assert crop(rider, mask=Box(100, 100, 80, 100), margin=0, tightness=1)[0].box == Box(100, 100, 80, 100)
+    assert crop(rider, keep=Box(100, 100, 80, 100), margin=0, tightness=1)[0].box == Box(100, 100, 80, 100)
 
 
 @pytest.mark.slow
@@ -114,7 +114,7 @@ def test_masks_of_every_kind_agree(rider, tmp_path):
 def test_an_empty_mask_is_reported_and_a_misshapen_one_refused(rider):
     best = crop(rider, mask=np.zeros((400, 400)))[0]
     assert best.box == crop(rider)[0].box and "empty" in best.notes[0]
-    with pytest.raises(InputError, match="keep mask is 400x200 and the image 400x400"):
+    with pytest.raises(InputError, match="mask is 400x200 and the image 400x400"):
         crop(rider, mask=np.ones((200, 400)))
 
 

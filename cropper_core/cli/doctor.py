@@ -31,9 +31,8 @@ from ..support.versions import OLDEST, require_recent
 from ..vlm.client import VLM, chosen_endpoint
 from ..vlm.endpoints import BUILT_IN, Endpoints, endpoints, endpoints_file
 
-_PACKAGES = ("torch", "numpy", "pillow", "open_clip_torch", "openai", "google-genai", "requests")
+_PACKAGES = ("torch", "numpy", "pillow", "open_clip_torch", "transformers", "openai", "google-genai", "requests")
 _OPTIONAL = {
-    "transformers": "subjects named in words, and the in-process VLM",
     "faiss-cpu": "a faster search of large libraries, on Linux",
 }
 _FILES = {

@@ -78,12 +78,10 @@ def composed_around(subject: Subject, constraints: Constraints) -> Framing:
 
 def exactly(target: Edges, image_size: Size, ratio: float | None) -> Framing:
     """The crop `target`, or the nearest to it within the image."""
-    sides = sides_of(target)
-    sides = sides * min(1, (largest_sides(image_size, ratio) / sides).min())
+    sides, largest = sides_of(target), largest_sides(image_size, ratio)
+    sides = np.minimum(sides, largest) if ratio is None else sides * min(1, (largest / sides).min())
     box = to_pixels(inside(centres_of(target), np.maximum(sides, 1), image_size))
-    # Rounding mustn't make it too large for the largest crop.
-    held = box + np.array([1, 1, -1, -1]) * (sides_of(box).min() > 2)
-    return Framing(held, least=sides_of(box), most=sides_of(box), exact=True)
+    return Framing(box, least=sides_of(box), most=sides_of(box), exact=True)
 
 
 def loosened(framing: Framing, leeway: tuple[float, float]) -> Framing:

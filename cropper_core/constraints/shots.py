@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..geometry import Edges, Size, placed, sides_of
+from ..geometry import Edges, Size, largest_sides, placed, sides_of
 from ..subjects.faces import Face
 from .sizes import Sides
 
@@ -23,7 +23,7 @@ class Shot(NamedTuple):
 
 SHOTS = {
     "head": Shot(0.84, 1.06, 1.35),
-    "shoulders": Shot(1.05, 1.85, 2.1),
+    "shoulders": Shot(1.05, 1.85, 1.95),
     "half": Shot(1.3, 3.0, 2.7),
     "full": Shot(1.4, 9.3, 3.0, 2 / 3),
 }
@@ -57,31 +57,42 @@ def shot_frame(name: str, face: Face, body: Edges | None, ratio: float | None, l
     if name == "full":
         above += (height - above - below) / 2
     else:
-        above = _above_the_eyes(height, height * above / (above + below), crown, unit)
+        above, below = _around_the_eyes(height * above / (above + below), height * below / (above + below), crown, unit)
+        height = above + below
     spare = (height * ratio - width) / 2
     centre += np.clip(face.facing * _LOOK_ROOM * height * ratio, -spare - 0.1 * unit, spare + 0.1 * unit)
     return placed(np.array([centre - height * ratio / 2, face.eyes - above]), np.array([height * ratio, height]))
 
 
-def _above_the_eyes(height: float, above: float, crown: float, unit: float) -> float:
-    low, high = height * np.array(_EYE_LINE)
-    if height - above > _BETWEEN_JOINTS[0] * unit:
-        options = height - _BETWEEN_JOINTS * unit
-        options = options[(options >= low) & (options <= high)]
-        above = min(options, key=lambda each: abs(each - above), default=above)
-    return min(max(above, crown + _HEADROOM * height), high)
+def _around_the_eyes(above: float, below: float, crown: float, unit: float) -> tuple[float, float]:
+    """Moves the frame up for headroom, and its bottom off any joint. It grows only if moving isn't enough."""
+    height, (highest, lowest) = above + below, _EYE_LINE
+    above = min(max(above, crown + _HEADROOM * height), lowest * height)
+    ends = _BETWEEN_JOINTS * unit
+    if not ends[0] < height - above < ends[-1]:
+        return above, height - above
+    aboves = np.maximum(height - ends, np.maximum(ends * highest / (1 - highest), crown + _HEADROOM * height))
+    growth = np.where(aboves <= lowest * (aboves + ends), aboves + ends - height, np.inf)
+    best = np.lexsort([np.abs(aboves - above), growth.round(6)])[0]
+    return float(aboves[best]), float(ends[best])
 
 
 def within_picture(target: Edges, face: Face, image_size: Size, least: Sides, padding: bool) -> Edges:
     """Where the body ends at the picture's edge, the frame closes in sooner than leave the head low in it."""
-    sides, (top, bottom) = sides_of(target), target[1::2]
-    to_bottom = image_size[1] - face.eyes
-    if bottom <= image_size[1] or (padding and to_bottom < SHOTS["head"].below * face.height):
-        return target
-    closest = max(sum(SHOTS["head"][:2]) * face.height, SHOTS["head"].least_width * face.height * sides[1] / sides[0])
-    fitting = max(to_bottom + face.eyes - top, closest, *(least * sides[1] / sides))
-    sides = sides * min(1, fitting / sides[1])
-    return placed(np.array([(target[0] + target[2] - sides[0]) / 2, image_size[1] - sides[1]]), sides)
+    width, height = sides_of(target)
+    ratio, above, to_bottom = width / height, face.eyes - target[1], image_size[1] - face.eyes
+    head = SHOTS["head"]
+    closest = max((head.above + head.below) * face.height, head.least_width * face.height / ratio)
+    fitting = min(height, max(above + to_bottom, closest, least[1], least[0] / ratio))
+    if not padding:
+        fitting = min(fitting, largest_sides(image_size, ratio)[1])
+    # A frame that has shrunk keeps its headroom, as far as the eyes' place allows.
+    top = face.eyes - min(above, _EYE_LINE[1] * fitting) if fitting < height else target[1]
+    if not (padding and to_bottom < head.below * face.height):
+        top = min(top, image_size[1] - fitting)
+    sides = np.array([fitting * ratio, fitting])
+    left = face.centre - (face.centre - target[0]) * fitting / height
+    return placed(np.array([left, top]), sides)
 
 
 def shortfall(name: str, face: Face, body: Edges | None, wanted: Edges, given: Edges, image_size: Size) -> str | None:

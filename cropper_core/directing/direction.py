@@ -35,7 +35,9 @@ from .locator import Locator
 _CLOSER_LOOK = 0.5
 # How far a VLM may move a shot, in shares of its sides.
 _SHOT_LEEWAY = (0.08, 0.03)
+_WIDER = 1.15
 _FILL_TOLERANCE = 0.03
+_ROUNDING = 3
 _SHORT_DOUBT = 0.6
 _PADDED = {
     "outpaint": "The canvas is extended to make room. The mask marks what to paint.",
@@ -172,7 +174,7 @@ class Director:
         """Holds the whole subject, on a canvas if no crop can."""
         wanted, size = direction.constraints, direction.analysis.image_size
         extent = direction.subject.extent if direction.subject else self.locator.whole()
-        held = _with_kept(extent, wanted, size)
+        held = with_kept(extent, wanted, size)
         if held is None:
             return direction
         direction = replace(direction, whole=held)
@@ -192,10 +194,10 @@ class Director:
         subject = Subject(Box.from_edges(face.edges).rescaled(size, size), "person", face.person, size)
         direction = _aimed_at(replace(plain, subject=subject, whole=face.edges), target)
         given = _frame_of(direction)
+        if sides_of(given)[1] > _WIDER * sides_of(ideal)[1] and sides_of(floored)[1] > _WIDER * sides_of(ideal)[1]:
+            return _noted(direction, f"The crop is wider than a {name} shot, since {reason}.")
         if cause := shortfall(name, face, body, ideal, given, size):
             return _noted(direction, f"The picture can't give a {name} shot: {cause}.")
-        if sides_of(given)[1] > 1.1 * sides_of(ideal)[1]:
-            return _noted(direction, f"The crop is wider than a {name} shot, since {reason}.")
         return direction
 
 
@@ -209,14 +211,16 @@ def _filled(plain: Direction, fill: float) -> Direction:
     given = _frame_of(direction)
     share = (sides_of(box) / sides_of(given)).max()
     off_centre = (np.abs(centres_of(box) - centres_of(given)) / sides_of(given)).max()
-    name = plain.subject.label
-    if share > 1:
+    name, cuts = plain.subject.label, wanted.ratio is not None and wanted.pad == NO_PAD
+    if (sides_of(box) >= largest_sides(plain.analysis.image_size, wanted.ratio) - _ROUNDING).any() and cuts:
         # Cutting is left to the search, which knows what matters most.
-        return replace(plain, framing=Framing(plain.subject.extent, plain.subject.mask))
+        direction = replace(plain, framing=Framing(box.astype(np.int64), plain.subject.mask))
     if share < fill - _FILL_TOLERANCE:
         return _noted(direction, f"The {name} fills {share:.0%} of the crop, not {fill:.0%}, since {reason}.")
     if share > fill + _FILL_TOLERANCE:
-        return _noted(direction, f"The {name} fills {share:.0%} of the crop: the picture ends there. pad makes room.")
+        return _noted(
+            direction, f"The {name} fills {min(share, 1):.0%} of the crop: the picture ends there. pad makes room."
+        )
     if off_centre > _FILL_TOLERANCE:
         return _noted(direction, f"The {name} is off centre, since it is near the picture's edge. pad makes room.")
     return direction
@@ -225,7 +229,7 @@ def _filled(plain: Direction, fill: float) -> Direction:
 def _aimed_at(plain: Direction, target: Edges) -> Direction:
     wanted, size = plain.constraints, plain.analysis.image_size
     ratio = float(np.divide(*sides_of(target)))
-    held = _with_kept(target, wanted, size)
+    held = with_kept(target, wanted, size)
     assert held is not None
     if not np.allclose(held, target):
         plain = _noted(plain, "The crop is widened to hold what is to be kept.")
@@ -242,7 +246,7 @@ def _frame_of(direction: Direction) -> Edges:
     return direction.framing.extent if direction.framing and direction.canvas is None else np.asarray(direction.canvas)
 
 
-def _with_kept(extent: Edges | None, constraints: Constraints, size: Size) -> Edges | None:
+def with_kept(extent: Edges | None, constraints: Constraints, size: Size) -> Edges | None:
     keep = read_mask(constraints.keep, size, "keep mask")
     boxes = [box for box in (extent, None if keep is None else bounds(keep)) if box is not None]
     return around(np.array(boxes)) if boxes else None

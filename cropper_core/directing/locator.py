@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -23,7 +22,9 @@ from ..subjects.words import PictureFeatures, load_word_finder
 from ..support.models import Models
 
 _PERSON = 0.4
+_SIZE_POWER = 0.25
 _WORDS_SIDE = 768
+_NEAR_EDGE = 0.021
 _LEAST_HEAD_CONFIDENCE = 0.2
 # The detector's box for a thing is a little off, by about this share of it.
 _SLACK = (-0.02, -0.02, 0.02, 0.02)
@@ -73,8 +74,10 @@ class Locator:
     def whole(self) -> Edges | None:
         """In pixels, all that padding must keep where no subject is given: the main things, and any text."""
         main = [box[None] for box in (self._scene.subject, outline_of(self._view.pixels)) if box is not None]
-        boxes = np.concatenate([*main, self._scene.texts.sure])
-        return around(padded(boxes, _SLACK)) * self._scale if len(boxes) else None
+        # Text near an edge isn't cut off by it, so it needn't draw the canvas there.
+        texts = self._scene.texts.sure.clip(_NEAR_EDGE, 1 - _NEAR_EDGE)
+        boxes = np.concatenate([*(padded(each, _SLACK) for each in main), texts])
+        return around(boxes) * self._scale if len(boxes) else None
 
     def face(self, subject: Subject | None) -> Face:
         """The subject's, or else the main person's."""
@@ -141,15 +144,19 @@ class Locator:
         if every or not matches:
             return matches
         boxes = np.array([each.box.edges for each in matches]) / self._scale
-        return [matches[at] for at in phrase.choose(boxes, np.array([each.score for each in matches]))]
+        # They are in order already, and their scores alone would undo that.
+        return [matches[at] for at in phrase.choose(boxes, -np.arange(len(matches)))]
 
     def _matches(self, noun: str) -> list[Subject]:
         if not noun:
             return self._found
         if noun not in self._named:
             boxes, scores = load_word_finder(self._models).matches(self._features, noun)
-            pairs: Sequence[tuple[Edges, float]] = list(zip(boxes, scores, strict=True))
-            self._named[noun] = [Subject.of_shares(box, noun, score, self._view.size) for box, score in pairs]
+            found = [
+                Subject.of_shares(box, noun, score, self._view.size) for box, score in zip(boxes, scores, strict=True)
+            ]
+            # Of matches that are about as sure, people mean the one that they see first.
+            self._named[noun] = sorted(found, key=lambda each: -each.score * each.box.area**_SIZE_POWER)
         return self._named[noun]
 
     @cached_property

@@ -14,7 +14,7 @@ from .dense import dense_search
 from .protocols import Analysis, Scores
 
 # What it costs to hold the whole of a rival: a main head or object beside the subject, of at least this share of it.
-_RIVAL, _RIVAL_SIZE = 0.9, 0.6
+_RIVAL, _RIVAL_SIZE = 2.5, 0.6
 _OWN_SHARE = 0.5
 # And to have the subject's middle half a frame from the crop's.
 _OFF_CENTRE = 0.8

@@ -25,6 +25,7 @@ DISTINCT_IOU = 0.8
 """Crops that overlap by more than this count as the same."""
 
 _NEARLY = 0.9
+_OWN_RATIO, _TRIM_GAIN, _DESIGN_TRIM_GAIN = 0.97, 0.14, 0.3
 _AROUND_THE_FACE = (-0.05, 0, 0.05, 0.12)
 
 
@@ -63,7 +64,9 @@ def search_formats(
     given = None if framing is None or framing.quiet else framing.extent
     results = []
     for run, constraints in zip(final, formats, strict=True):
-        crops = _explained(_select(run, constraints, top, max_iou), analysis)
+        own_choice = proposer is None and framing is None and not constraints.tightness
+        trim_gain = _least_trim_gain(run.space, analysis) if own_choice else 0
+        crops = _explained(_select(run, constraints, top, max_iou, trim_gain), analysis)
         results.append(Crops((judged(crop, analysis.detections, constraints, given) for crop in crops), crops.trace))
     return results
 
@@ -114,15 +117,27 @@ def _tightened(run: Run[CropSpace], constraints: Constraints, heads: Edges) -> R
 
 def _holding_the_face(space: CropSpace, chosen: Edges, heads: Edges) -> CropSpace:
     """Closing in stops at the main head of the scorer's own crop."""
-    held = heads[overlap(heads, chosen) > areas_of(heads) / 2]
+    held = heads[overlap(heads, chosen) > np.minimum(areas_of(heads), areas_of(chosen)) / 4]
     if not len(held):
         return space
     head = to_pixels(padded(held[:1] / frame(space.image_size), _AROUND_THE_FACE)[0] * frame(space.image_size))
     return replace(space, sizes=space.sizes.at_least(sides_of(head)), spans=(head,))
 
 
-def _select(run: Run[CropSpace], constraints: Constraints, top: int, max_iou: float) -> Crops:
+def _least_trim_gain(space: CropSpace, analysis: Analysis) -> float:
+    """Asked for at its own ratio, a finished picture is left whole. One with lettering is likely a design."""
+    if space.ratio is None or space.sizes.largest.prod() < _OWN_RATIO * areas_of(space.limits):
+        return 0
+    return _DESIGN_TRIM_GAIN if len(analysis.detections.texts.sure) else _TRIM_GAIN
+
+
+def _select(run: Run[CropSpace], constraints: Constraints, top: int, max_iou: float, trim_gain: float) -> Crops:
+    """The largest crop comes first, unless another outscores it by `trim_gain`."""
     (boxes, scores), trace = ranking(run.rounds), run.earlier + run.rounds
+    largest = int(areas_of(boxes).argmax())
+    if trim_gain and scores[0] - scores[largest] < trim_gain:
+        order = np.array([largest, *range(len(boxes))])
+        boxes, scores = boxes[order], scores[order]
     remarks = [turn.proposal.failure for turn in trace] + [turn.proposal.note for turn in run.rounds]
     space = replace(run.space, notes=(*run.space.notes, *filter(None, remarks)))
     chosen = first_distinct(boxes, top, max_iou)

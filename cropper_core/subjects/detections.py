@@ -99,6 +99,10 @@ class SceneDetections:
     def main_objects(self) -> Edges:
         return self.objects.boxes[self.objects.confidence >= MAIN_OBJECT]
 
+    @property
+    def has_subject(self) -> bool:
+        return bool(len(self.main_objects) or len(self.heads.main))
+
     def main_of_kind(self, label: str) -> Edges:
         return self.main_objects[[own == label for own in self.labels[: len(self.main_objects)]]]
 

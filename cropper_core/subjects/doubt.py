@@ -19,7 +19,7 @@ _SECOND_SUBJECT = 0.55
 _FIGURE, _HEAD, _OTHER_HEAD, _TEXT, _TITLE_LEFT_OUT = 0.85, 0.97, 0.45, 0.75, 0.6
 _LEFT_OUT = 0.08
 # Text with this share of the picture is a title. A head of this share of the crop's height is noticed.
-_TITLE_AREA, _NOTICED_HEAD = 0.02, 0.1
+_TITLE_AREA, _NOTICED_HEAD = 0.025, 0.1
 # Losing much of a picture is a little doubtful, even if nothing is seen in it.
 _UNSEEN = 0.3
 

@@ -14,21 +14,25 @@ from .detections import HAIR, Detections, SceneDetections, padded
 _NO_ONE = 2.5
 """The penalty for losing the whole of every main head."""
 # Holding not even this share of one costs more again, or a crop would flee from a head that can't fit.
-_GLIMPSE, _NO_GLIMPSE = 0.25, 2.0
+_GLIMPSE, _NO_GLIMPSE = 0.25, 1.2
 # Of heads that count the same, the one nearest the vertical centre line leads by this much. That outweighs the
 # composition net's preference, which follows how people look.
 _LEAD = 1.0
 # Detected text is a little too large or too small, by a share of the image. As with heads, the tighter box decides.
-_WORD_MARGINS = (-0.02, 0.01)
+_WORD_MARGINS = (-0.015, 0.025)
 # Beside a subject, all the text together costs no more than this.
-_MOST_FOR_TEXT = 2.2
+_MOST_FOR_TEXT = 3.0
+# Text with less of the picture than this is fine print or a logo, and counts so much beside a subject.
+_TITLE_AREA, _FINE_PRINT = 0.025, 0.6
 # Heads and figures under these sizes matter less, even when they are the largest.
 _SMALL_HEAD, _SMALL_FIGURE = 0.08, 0.4
 # An object counts from nothing to fully between these probabilities that the picture is about it.
-_OBJECT_RANGE = (0.25, 0.6)
+_OBJECT_RANGE = (0.35, 0.7)
 # Photographers crop into these all the time.
 _OBJECT_WEIGHTS = {"person": 0.0, "building": 0.3, "plant": 0.3}
+# A detected edge falls short by about this share of the image.
 _OBJECT_MARGIN = 0.012
+# Anyone between these heights, and over, is noticed if the crop halves them.
 _BYSTANDER_HEIGHT = (0.18, 0.3)
 
 
@@ -52,28 +56,27 @@ class Rule(NamedTuple):
 
 
 # Where hair and hats can't all fit, the bare box decides.
-_HEAD = Rule((0, 0, 0, 0), 1.5, 0.15, 0.7)
-_HAIR = Rule(HAIR, 1.0, 0.15, 0.7)
+_HEAD = Rule((0, 0, 0, 0), 1.4, 0.12, 0.6)
+_HAIR = Rule(HAIR, 0.95, 0.15, 0.6)
 # Photographers cut legs and shoulders all the time, but not a torso from top to bottom.
-_TORSO = Rule((0.08, 0.1, -0.08, -0.5), 0.5, 0.2, 0.5)
-_BYSTANDER = Rule((0.15, 0.2, -0.15, -0.5), 0.0, 0.2, 0.0)
-_OBJECT = Rule((0, 0, 0, 0), 1.0, 0.08, 2.0)
-_ROOM = Rule((-0.1, -0.1, 0.1, 0.1), 0.0, 0.12, 2.0)
-_WORDS = Rule((0, 0, 0, 0), 1.05, 0.12, 0.2)
+_TORSO = Rule((0.08, 0.1, -0.08, -0.5), 0.3, 0.2, 0.0)
+_BYSTANDER = Rule((0.15, 0.2, -0.15, -0.5), 0.2, 0.2, 0.0)
+_OBJECT = Rule((0, 0, 0, 0), 0.6, 0.08, 2.0)
+_ROOM = Rule((-0.1, -0.1, 0.1, 0.1), 0.12, 0.12, 2.0)
+_WORDS = Rule((0, 0, 0, 0), 1.4, 0.12, 0.06)
 
 
 class CutPenalty:
     """0 for a crop that slices nothing and keeps what matters. Slicing the main head gives about 2.5."""
 
     def __init__(self, scene: SceneDetections) -> None:
-        subjects, texts = list(_subject_rows(scene)), list(_text_rows(scene.texts))
+        subjects, texts = list(_subject_rows(scene)), list(_text_rows(scene))
         table = np.concatenate([np.empty((0, 7)), *subjects, *texts], dtype=np.float32)
         self._regions = table[:, :4]
         self._areas = np.maximum(areas_of(self._regions), 1e-9)
         self._penalty, self._full_cut, self._omission = table[:, 4:].T
         self._first_text = sum(map(len, subjects))
-        has_subject = len(scene.heads.main) or len(scene.main_objects)
-        self._most_for_text = _MOST_FOR_TEXT if has_subject else np.inf
+        self._most_for_text = _MOST_FOR_TEXT if scene.has_subject else np.inf
         # The first regions are the heads or, with none, the torsos.
         leading, small = (scene.heads, _SMALL_HEAD) if len(scene.heads.boxes) else (scene.figures, _SMALL_FIGURE)
         self._leading = leading.certainty**2 * leading.importance(small)
@@ -118,15 +121,27 @@ def _subject_rows(scene: SceneDetections) -> Iterator[NDArray[Any]]:
     if len(objects.boxes):
         kinds = [_OBJECT_WEIGHTS.get(label, 1.0) for label in scene.labels]
         weights = np.interp(objects.confidence, _OBJECT_RANGE, (0, 1)) * kinds
+        # Cutting the subject must cost more than slicing all the fine print.
+        fine_print = len(_WORD_MARGINS) * _WORDS.penalty * _text_weights(scene)[_is_fine_print(scene.texts)].sum()
+        weights *= 1 + min(fine_print, _MOST_FOR_TEXT) / _OBJECT.penalty
         boxes = objects.boxes + _OBJECT_MARGIN * np.array([-1, -1, 1, 1])
         yield _OBJECT.rows(boxes, weights)
         yield _ROOM.rows(boxes, weights)
 
 
-def _text_rows(texts: Detections) -> Iterator[NDArray[Any]]:
+def _is_fine_print(texts: Detections) -> NDArray[np.bool_]:
+    return areas_of(texts.boxes) < _TITLE_AREA * texts.seen_share
+
+
+def _text_weights(scene: SceneDetections) -> NDArray[Any]:
+    return scene.texts.certainty**2 * np.where(_is_fine_print(scene.texts) & scene.has_subject, _FINE_PRINT, 1)
+
+
+def _text_rows(scene: SceneDetections) -> Iterator[NDArray[Any]]:
+    texts = scene.texts
     for margin in _WORD_MARGINS if len(texts.boxes) else ():
         reach = np.maximum(margin, -sides_of(texts.boxes) / 4)
-        yield _WORDS.rows(texts.boxes + np.hstack([-reach, reach]), texts.certainty**2)
+        yield _WORDS.rows(texts.boxes + np.hstack([-reach, reach]), _text_weights(scene))
 
 
 def _only_the_central(heads: Detections, weights: NDArray[Any]) -> NDArray[Any]:

@@ -50,7 +50,7 @@ def test_boxes_are_inside_and_at_the_ratio_and_the_largest_is_among_them(size, r
 @given(st.data(), sizes, st.none() | ratios, st.floats(0, 1))
 def test_a_subject_that_fits_is_never_cut(data, size, ratio, margin):
     subject = data.draw(boxes_in(size))
-    space, boxes = crops(size, ratio=ratio, mask=mask_of(size, subject), margin=margin)
+    space, boxes = crops(size, ratio=ratio, keep=mask_of(size, subject), margin=margin)
     if ratio is None or (subject.width <= size[1] * ratio and subject.height <= size[0] / ratio):
         assert not space.subject_cut
     assert all(holds(box, subject) != space.subject_cut for box in boxes)
@@ -61,7 +61,7 @@ def test_a_subject_that_fits_is_never_cut(data, size, ratio, margin):
 def test_some_of_the_subject_is_always_kept(data, size, ratio, multiple, margin):
     assume(min(size) >= multiple)
     mask = mask_of(size, *data.draw(st.lists(boxes_in(size), min_size=1, max_size=3)))
-    _, boxes = crops(size, ratio=ratio, mask=mask, multiple_of=multiple, margin=margin)
+    _, boxes = crops(size, ratio=ratio, keep=mask, multiple_of=multiple, margin=margin)
     assert all(mask[y : y + height, x : x + width].any() for x, y, width, height in boxes)
 
 
@@ -71,7 +71,7 @@ def test_all_constraints_hold_together(data, size, ratio, multiple, least):
     subject, unwanted = data.draw(st.none() | boxes_in(size)), data.draw(boxes_in(size))
     avoid = mask_of(size, unwanted)
     try:
-        space, boxes = crops(size, ratio=ratio, mask=subject, avoid=avoid, multiple_of=multiple, min_size=least)
+        space, boxes = crops(size, ratio=ratio, keep=subject, avoid=avoid, multiple_of=multiple, min_size=least)
     except ConstraintError:
         return
     for box in boxes:
@@ -112,9 +112,9 @@ def test_the_multiple_wins_over_the_ratio():
 
 
 def test_the_margin_is_kept_or_said_to_be_reduced():
-    space, boxes = crops((400, 400), mask=Box(150, 100, 50, 100), margin=0.2)
+    space, boxes = crops((400, 400), keep=Box(150, 100, 50, 100), margin=0.2)
     assert all(holds(box, (130, 80, 90, 140)) for box in boxes) and not space.notes
-    space, _ = crops((400, 400), ratio="1:2", mask=Box(100, 100, 190, 100), margin=0.2)
+    space, _ = crops((400, 400), ratio="1:2", keep=Box(100, 100, 190, 100), margin=0.2)
     assert "margin" in space.notes[0] and not space.subject_cut
 
 
@@ -124,25 +124,25 @@ def test_an_output_size_is_a_least_size_where_the_source_allows():
 
 
 def test_a_tall_subject_keeps_its_head_wherever_that_is():
-    space, boxes = crops((400, 800), heads=[[180, 600, 230, 680]], ratio="2:1", mask=Box(150, 50, 100, 700))
+    space, boxes = crops((400, 800), heads=[[180, 600, 230, 680]], ratio="2:1", keep=Box(150, 50, 100, 700))
     assert all(holds(box, (180, 600, 50, 80)) for box in boxes)
     assert space.subject_cut and "head" in space.notes[0]
 
 
 def test_a_tall_subject_with_no_head_of_its_own_keeps_its_top():
-    _, boxes = crops((400, 800), heads=[[0, 600, 50, 680]], ratio="2:1", mask=Box(150, 50, 100, 700))
+    _, boxes = crops((400, 800), heads=[[0, 600, 50, 680]], ratio="2:1", keep=Box(150, 50, 100, 700))
     assert all(holds(box, (150, 50, 100, 100)) for box in boxes)
 
 
 def test_a_wide_subject_with_no_head_found_keeps_its_highest_part():
     head, neck, body = (20, 20, 80, 30), (70, 20, 30, 200), (70, 200, 320, 180)
-    _, boxes = crops((400, 400), ratio="9:16", mask=mask_of((400, 400), head, neck, body))
+    _, boxes = crops((400, 400), ratio="9:16", keep=mask_of((400, 400), head, neck, body))
     assert all(holds(box, head) for box in boxes)
 
 
 def test_of_two_distant_subjects_the_larger_is_kept_not_the_gap():
     mask = mask_of((900, 300), (10, 100, 30, 30), (700, 50, 150, 200))
-    _, boxes = crops((900, 300), ratio="1:1", mask=mask)
+    _, boxes = crops((900, 300), ratio="1:1", keep=mask)
     assert all((mask & mask_of((900, 300), box)).sum() >= 0.6 * 150 * 200 for box in boxes)
 
 
@@ -152,7 +152,7 @@ def test_of_two_distant_subjects_the_larger_is_kept_not_the_gap():
         ({"min_size": 500}, "min_size.*500x500"),
         ({"ratio": "16:9", "min_size": (10, 290)}, "ratio 16:9 and least size"),
         ({"multiple_of": 512}, "multiple_of 512"),
-        ({"mask": Box(10, 10, 100, 100), "avoid": Box(50, 50, 5, 5)}, "keep mask and the avoid mask"),
+        ({"keep": Box(10, 10, 100, 100), "avoid": Box(50, 50, 5, 5)}, "keep mask and the avoid mask"),
         ({"avoid": Box(0, 0, 400, 300)}, "avoid mask"),
         ({"ratio": "1:1", "size": (1920, 1080)}, "1920x1080.*ratio 1:1"),
         ({"size": (1920, 1080), "multiple_of": 64}, "1920x1080.*multiple_of 64"),

@@ -9,6 +9,7 @@ from pictures import STREET_HEAD, STREET_WOMAN, blindly_analysed, box_iou, holds
 from PIL import Image
 
 from cropper_core import Box, InputError, crop, format_set
+from cropper_core.constraints.value import Constraints
 from cropper_core.geometry import overlap
 from cropper_core.jobs.formats.fitting import fit_formats
 from cropper_core.jobs.formats.lists import SIDES, Format, parse_formats
@@ -92,9 +93,10 @@ def test_any_text_gives_safe_names_or_a_refusal(text):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("side", SIDES)
-def test_a_title_stays_off_the_subject(rider, side):
+def test_a_title_stays_off_the_subject(side):
     subject = Box(160, 160, 80, 80)
-    [made] = format_set(rider, f"160x120 title {side} 35%", mask=subject)
+    formats = parse_formats(f"160x120 title {side} 35%")
+    [made], _ = fit_formats(blindly_analysed((400, 400)), formats, Constraints(mask=subject))
     assert holds(made.crop.box, subject) and not made.crop.notes
     assert overlap(in_output(made, subject), np.array(made.title.edges)) == 0
 
@@ -128,7 +130,7 @@ def test_an_extended_canvas_always_shows_the_whole_subject(data, sizes, side):
     x, y = (data.draw(st.integers(0, length - 20)) for length in size)
     subject = Box(x, y, data.draw(st.integers(20, size[0] - x)), data.draw(st.integers(20, size[1] - y)))
     wanted = Format("a", output, side, 0.3 * bool(side))
-    [made] = fit_formats(blindly_analysed(size), [wanted], subject, extend=True)
+    [made], _ = fit_formats(blindly_analysed(size), [wanted], Constraints(mask=subject, pad="outpaint"))
     assert made.apply(Image.new("L", size)).size == output and holds((0, 0, *output), made.placement)
     shown, body = in_output(made, subject), wanted.body_of(np.array([0.0, 0, *output]))
     slack = 2 + 0.02 * max(shown[2:] - shown[:2])

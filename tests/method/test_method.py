@@ -136,7 +136,8 @@ def contexts(server):
 def test_ollama_gets_one_context_that_fits_every_round(server, street, rider, settings, most):
     server.script = [ollama_that_counts(FIVE_CROPS)]
     for picture in (street, rider):
-        assert not crop(picture, vlm="ollama", rounds=2, patience=0, **settings)[0].notes
+        trace = crop(picture, vlm="ollama", rounds=2, patience=0, **settings).trace
+        assert not any(turn.proposal.failure for turn in trace)
     assert len(server.calls) == 6 and len(set(contexts(server))) == 1 and contexts(server)[0] <= most
 
 

@@ -49,7 +49,7 @@ def test_saliency_finds_the_object_and_the_cues_notice_a_cut():
     saliency = saliency_map(as_pixels(ball()))
     assert saliency.shape == (400, 600) and saliency[130:210, 390:470].mean() > 10 * saliency[:, :300].mean()
     whole, cut, missed = (
-        crop(ball(), engine="fang", mask=box, margin=0, tightness=1)[0]
+        crop(ball(), engine="fang", keep=box, margin=0, tightness=1)[0]
         for box in (Box(250, 40, 330, 300), Box(130, 40, 300, 300), Box(0, 0, 300, 400))
     )
     assert whole.cues["boundary"] > cut.cues["boundary"] + 0.3

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ...constraints.canvas import canvas_around
 from ...constraints.space import CropSpace, crop_space
 from ...constraints.value import NO_PAD
-from ...directing.direction import Direction
+from ...directing.direction import Direction, with_kept
 from ...engines import AnalysedImage
 from ...geometry import Edges, areas_of, frame, largest_sides, overlap, sides_of
 from ...results import Crop, Round
@@ -90,7 +90,7 @@ def _sides(wanted: Format) -> list[Format]:
 
 def _shown(image: AnalysedImage, direction: Direction) -> _Shown:
     scene, scale = image.analysis.detections, frame(image.view.size)
-    subject = direction.whole
+    subject = with_kept(direction.whole, direction.constraints, image.view.size)
     if subject is None and scene.subject is not None:
         subject = scene.subject * scale
     subjects = np.empty((0, 4)) if subject is None else subject[None]

@@ -1,0 +1,114 @@
+"""Borders, panoramas, finished pictures and doubt."""
+
+import io
+
+import numpy as np
+import pytest
+import torch
+from pictures import STREET_HEAD, STREET_WOMAN, holds
+from PIL import Image, ImageDraw, ImageOps
+
+from cropper_core import Box, crop, crop_formats
+from cropper_core.imaging.borders import content_of
+from cropper_core.imaging.pixels import as_pixels
+from cropper_core.subjects.detections import Detections, SceneDetections
+from cropper_core.subjects.doubt import doubt_about
+from cropper_core.subjects.penalty import CutPenalty
+
+ENGINES = ["fast", pytest.param("best", marks=pytest.mark.slow), pytest.param("fang", marks=pytest.mark.slow)]
+BORDERS = [
+    ((0, 60), "black"),
+    ((150, 0), "black"),
+    ((30, 30), "white"),
+    ((20, 20, 20, 80), "#f8f8f8"),
+    ((0, 40), "navy"),
+]
+
+
+def sure(*boxes):
+    return Detections(np.array(boxes, dtype=float), np.ones(len(boxes)))
+
+
+def as_jpeg(picture):
+    file = io.BytesIO()
+    picture.save(file, "JPEG", quality=75)
+    return Image.open(file)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize(("widths", "colour"), BORDERS)
+def test_crops_stay_inside_a_border(rider, engine, widths, colour):
+    for picture in (bordered := ImageOps.expand(rider, widths, colour), as_jpeg(bordered)):
+        for [best] in crop_formats(picture, [None, "1:1", "9:16", "16:9"], engine):
+            assert holds((*widths[:2], *rider.size), best.box) and best.box.area > 0.25 * 400 * 400
+
+
+def test_what_is_to_be_kept_may_lie_on_the_border(rider):
+    signature = Box(150, 470, 100, 30)
+    assert holds(crop(ImageOps.expand(rider, (0, 60)), "1:1", engine="fast", keep=signature)[0].box, signature)
+
+
+def test_a_night_sky_and_a_plain_backdrop_are_no_border(rider):
+    night = np.array(rider) * np.clip(np.minimum(np.arange(400) - 80, 340 - np.arange(400)) / 150, 0, 1)[:, None, None]
+    backdrop, cover = Image.new("RGB", (400, 400), "white"), Image.new("RGB", (400, 400), "white")
+    ImageDraw.Draw(backdrop).ellipse((40, 30, 360, 370), "teal")
+    cover.paste(rider.resize((180, 280)), (110, 60))
+    for picture in (night.astype(np.uint8), backdrop, cover, torch.zeros(200, 200, 3)):
+        assert content_of(as_pixels(picture)) is None
+
+
+@pytest.mark.parametrize("engine", ENGINES[:2])
+@pytest.mark.parametrize("x", [100, 2300, 3550])
+def test_a_person_is_found_anywhere_in_a_panorama(street, engine, x):
+    strip = street.crop((0, 0, 100, 400)).resize((4000, 400))
+    strip.paste(street, (x, 0))
+    assert holds(crop(strip, "1:1", engine=engine)[0].box, STREET_HEAD._replace(x=STREET_HEAD.x + x))
+
+
+@pytest.mark.parametrize("engine", ENGINES[:2])
+def test_at_its_own_ratio_a_finished_picture_is_whole_and_a_loose_one_is_not(street, engine):
+    assert crop(street, "1:1", engine=engine)[0].box == Box(0, 0, 400, 400)
+    loose = street.crop((0, 0, 100, 400)).resize((1200, 1200))
+    loose.paste(street, (750, 750))
+    assert crop(loose, "1:1", engine=engine)[0].box.width < 1100
+
+
+@pytest.mark.parametrize("engine", ENGINES[:2])
+def test_a_crop_that_cuts_the_subject_says_so_and_what_would_fit(street, engine):
+    [wide], [tall] = crop_formats(street, ["16:9", "2:3"], engine)
+    assert wide.doubt >= 0.5 and wide.notes == ("Cuts the person. It would fit at 1:1, or with pad.",)
+    assert tall.doubt < 0.5 and not tall.notes and holds(tall.box, STREET_WOMAN)
+
+
+def test_closeness_that_was_asked_for_is_no_fault(street):
+    assert crop(street, "1:1", engine="fast", tightness=1)[0].doubt < 0.5
+
+
+@pytest.mark.parametrize(
+    ("edges", "notes"),
+    [
+        ((0, 0, 1, 1), ()),
+        ((0, 0.3, 0.7, 1), ("Leaves out a title.",)),
+        ((0, 0, 0.6, 1), ("Cuts a title.",)),
+        ((0, 0, 1, 0.7), ("Cuts the subject.",)),
+        ((0.3, 0, 1, 1), ("Cuts the subject.", "Cuts a head.")),
+        ((0.55, 0, 1, 0.3), ("Leaves out the subject.", "Leaves out a head.", "Cuts a title.")),
+    ],
+)
+def test_doubt_is_high_exactly_when_there_is_a_note(edges, notes):
+    scene = SceneDetections(
+        heads=sure((0.2, 0.4, 0.4, 0.55)),
+        texts=sure((0.35, 0.05, 0.85, 0.2)),
+        objects=sure((0.1, 0.4, 0.5, 0.95)),
+        labels=("animal",),
+    )
+    doubt = doubt_about(scene, np.array(edges))
+    assert doubt.notes == notes and (doubt.value >= 0.5) == bool(notes) and 0 <= doubt.value <= 1
+
+
+@pytest.mark.parametrize("kind", ["heads", "objects"])
+def test_fine_print_never_wins_over_the_subject(kind):
+    logos = sure((0.7, 0.9, 0.9, 0.96), (0.72, 0.03, 0.88, 0.1), (0.7, 0.5, 0.9, 0.54))
+    scene = SceneDetections(texts=logos, labels=("object",) * (kind == "objects"), **{kind: sure((0.1, 0.3, 0.4, 0.7))})
+    keeps_the_subject, keeps_the_logos = CutPenalty(scene)(np.array([[0.02, 0, 0.8, 1], [0.2, 0, 0.98, 1]]))
+    assert keeps_the_subject < keeps_the_logos
