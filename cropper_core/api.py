@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
@@ -118,11 +119,21 @@ def score(
     return [float(value) for value in analysis.score(edges)]
 
 
-def save_crop(source: FilePath, crop: Crop, target: FilePath, *, eight_bit: bool = SaveOptions.eight_bit) -> Path:
+def save_crop(
+    source: FilePath,
+    crop: Crop,
+    target: FilePath,
+    *,
+    eight_bit: bool = SaveOptions.eight_bit,
+    file_type: str | None = None,
+    quality: int | None = None,
+) -> Path:
     """Saves `crop` of the file `source` as the command does: with its colours, depth, frames and credits, and no GPS.
 
     A depth that can't be kept is refused, unless `eight_bit` asks for 8 bits a channel.
+    `file_type`, such as "webp", replaces `target`'s extension. `quality`, from 1 to 100, is for the lossy formats.
     No file is replaced, so the path that comes back may have a number added.
     """
     cut = partial(apply_crop, crop=crop)
-    return save_changed(upright(source), Path(source), cut, Path(target), eight_bit=eight_bit)
+    saving = SaveOptions(eight_bit, file_type, quality)
+    return save_changed(upright(source), Path(source), cut, Path(target), **asdict(saving))

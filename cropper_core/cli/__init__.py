@@ -6,10 +6,13 @@ import glob
 import os
 import sys
 import warnings
+from argparse import Namespace
 from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
 from io import TextIOWrapper
 from pathlib import Path
+from types import ModuleType
 
 from ..errors import CropperError
 from .parser import build_parser
@@ -23,6 +26,18 @@ def _expanded(path: Path) -> list[Path]:
     return sorted(map(Path, matches)) or [path]
 
 
+def _command(options: Namespace) -> ModuleType:
+    """Those that look at many pictures find the first in `options.drafts`."""
+    load = partial(import_module, f".{options.module}", __name__)
+    if options.module not in ("crop", "formats", "subjects"):
+        return load()
+    # Imported here, so that help doesn't wait for numpy.
+    from .head_start import decoding_ahead
+
+    with decoding_ahead(options.paths, filter(None, [options.out])) as options.drafts:
+        return load()
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(arguments)
     if "paths" in options:
@@ -32,7 +47,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        return int(import_module(f".{options.module}", __name__).run(options))
+        return int(_command(options).run(options))
     except CropperError as error:
         print(f"cropper: {error}", file=sys.stderr)
         return 1

@@ -9,18 +9,15 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from PIL import Image
 from tqdm import tqdm
 
 from ..engines import AnalysedImage, Engine, load_engine
 from ..errors import CropperError, InputError, ReplyError, RequestError, VLMError
+from ..imaging.drafts import VIEW_SIDE, Draft, drafted
 from ..imaging.finding import ALL_PICTURES, earlier_outputs, find_images, require_usual_format
-from ..imaging.saving import save_changed, save_image
-from ..imaging.views import View, viewed
-from ..jobs.cutting import apply_crop, padding_mask
+from ..imaging.views import View, view_of_draft
 from ..jobs.stages import Found, attempt, run_stages
 from ..method.options import EngineKeywords
-from ..results import Crop
 from ..search.options import EngineOptions
 from ..support.options import share_of
 from ..support.threads import Result, in_flight
@@ -31,18 +28,30 @@ _MOST_REJECTIONS_IN_A_ROW = 3
 
 class Batch:
     def __init__(
-        self, paths: list[Path], skip: list[Path | None], kinds: Container[str] = ALL_PICTURES, tags: Iterable[str] = ()
+        self,
+        paths: list[Path],
+        skip: list[Path | None],
+        kinds: Container[str] = ALL_PICTURES,
+        tags: Iterable[str] = (),
+        *,
+        quiet: bool = False,
+        doubts: bool = False,
     ) -> None:
-        """`skip` is the output folder, and then any masks. `tags` are what the command adds to its files' names."""
+        """`skip` is the output folder, and then any masks. `tags` are what the command adds to its files' names.
+
+        `doubts` says whether the command tells doubtful results from others.
+        """
+        self._quiet, self._doubts = quiet, doubts
         self.names = find_images(paths, filter(None, skip), kinds)
-        self._noun = "images" if kinds is ALL_PICTURES else "videos"
         if not self.names:
-            where = ", ".join(map(str, paths))
-            raise InputError(f"There are no {self._noun} in {where}. Name the files, or a folder that holds some.")
+            noun, where = "images" if kinds is ALL_PICTURES else "videos", ", ".join(map(str, paths))
+            raise InputError(f"There are no {noun} in {where}. Name the files, or a folder that holds some.")
         if out := skip[0]:
             self._leave_out(earlier_outputs(self.names, out, tags))
         self._count = len(self.names)
-        self._failed: set[Path] = set()
+        self.failed: dict[Path, str] = {}
+        self.skipped: dict[Path, str] = {}
+        self.doubtful: set[Path] = set()
         self._rejected: set[Path] = set()
         self._fail_other_formats(named=set(paths))
 
@@ -50,7 +59,7 @@ class Batch:
         for path in outputs:
             del self.names[path]
         if outputs:
-            say(
+            self.note(
                 f"Left out as earlier output: {len(outputs)}, such as {outputs[0]}. "
                 "To have those done too, give another --out."
             )
@@ -72,10 +81,19 @@ class Batch:
         return self._reported(outcomes, vlm)
 
     def staged(
-        self, engine: Engine, crop: Callable[[Path, AnalysedImage], Found], save: Callable[[Path, View, Found], Result]
+        self,
+        engine: Engine,
+        crop: Callable[[Path, AnalysedImage], Found],
+        save: Callable[[Path, View, Found], Result],
+        drafts: dict[Path, Draft],
     ) -> Iterator[tuple[Path, Result]]:
-        """As `each`, with decoding, the model's work and saving overlapped."""
-        read = partial(viewed, side=engine.view_side)
+        """As `each`, with decoding, the model's work and saving overlapped. It uses up `drafts`, decoded earlier."""
+        for path in [path for path in drafts if path not in self.names or engine.view_side != VIEW_SIDE]:
+            del drafts[path]
+
+        def read(path: Path) -> View:
+            return view_of_draft(drafts.pop(path, None) or drafted(path, engine.view_side), path, engine.view_side)
+
         return self._reported(run_stages(engine, self.names, read, crop, save), engine.vlm)
 
     def _reported(
@@ -83,8 +101,9 @@ class Batch:
     ) -> Iterator[tuple[Path, Result]]:
         in_a_row = 0
         try:
-            with closing(outcomes) as results:
-                progress = tqdm(results, total=len(self.names), unit="image", disable=len(self.names) <= 1)
+            # With None, there is a bar only on a terminal.
+            hidden = self._quiet or len(self.names) <= 1 or None
+            with closing(outcomes), tqdm(outcomes, total=len(self.names), unit="image", disable=hidden) as progress:
                 for path, result in progress:
                     if isinstance(result, CropperError):
                         self.fail(path, result)
@@ -100,15 +119,37 @@ class Batch:
             say_usage(vlm)
 
     def fail(self, path: Path, error: CropperError) -> None:
-        self._failed.add(path)
+        self.failed[path] = f"{self.failed.get(path, '')} {error}".lstrip()
         if isinstance(error, RequestError) and not isinstance(error, ReplyError):
             self._rejected.add(path)
         say(str(error) if str(path) in str(error) else f"{path}: {error}")
 
-    def status(self) -> int:
-        if self._failed and self._count > 1:
-            say(f"{len(self._failed)} of {self._count} {self._noun} failed.")
-        return 1 if self._failed else 0
+    def note(self, message: str) -> None:
+        if not self._quiet:
+            say(message)
+
+    def show(self, result: object) -> None:
+        """A line of standard output that isn't JSON, such as a saved file's name."""
+        if not self._quiet:
+            tqdm.write(str(result))
+
+    @property
+    def summary(self) -> str:
+        """Each picture is done, failed or skipped. The doubtful are among the done."""
+        skipped = len(self.skipped.keys() - self.failed.keys())
+        counts = [f"{self._count - len(self.failed) - skipped} done"]
+        if self._doubts:
+            counts.append(f"{len(self.doubtful - self.failed.keys())} doubtful")
+        counts.append(f"{len(self.failed)} failed")
+        if skipped:
+            counts.append(f"{skipped} skipped")
+        return ", ".join(counts)
+
+    def status(self, advice: str = "") -> int:
+        """Ends the run with its summary."""
+        tell = say if self.failed else self.note
+        tell(f"{self.summary}. {advice}".rstrip())
+        return 1 if self.failed else 0
 
 
 def out_folder(options: Namespace) -> Path | None:
@@ -118,15 +159,6 @@ def out_folder(options: Namespace) -> Path | None:
 
 def engine_of(options: Namespace) -> Engine:
     return load_engine(options.engine or EngineOptions.engine, **share_of(vars(options), EngineKeywords))
-
-
-def save_with_mask(picture: Image.Image, source: Path, crop: Crop, target: Path, eight_bit: bool) -> list[Path]:
-    """A crop that is padded for outpainting gets a mask of what to paint beside it."""
-    saved = save_changed(picture, source, partial(apply_crop, crop=crop), target, eight_bit=eight_bit)
-    if crop.pad != "outpaint":
-        return [saved]
-    mask = Image.fromarray(padding_mask(crop)).convert("L")
-    return [saved, save_image(mask, saved.with_name(f"{saved.stem}_mask.png"), "PNG")]
 
 
 def say(message: str) -> None:

@@ -2,65 +2,61 @@
 
 from __future__ import annotations
 
-import json
 from argparse import Namespace
-from dataclasses import replace
-from pathlib import Path
-from typing import Any
-
-from tqdm import tqdm
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 
 from ..constraints.value import Constraints, SubjectKeywords
 from ..engines import AnalysedImage
-from ..imaging.views import View
 from ..jobs.formats.fitting import Formatted, extending, fit_formats
-from ..jobs.formats.lists import DEFAULT_FORMATS, parse_formats
+from ..jobs.formats.lists import DEFAULT_FORMATS, Format, parse_formats
+from ..jobs.stages import attempt
+from ..results import Crops
 from ..support.options import share_of
 from ..support.text_files import read_text
-from .batch import Batch, engine_of, out_folder, save_with_mask, say
-from .masks import Masks, MissingMask
+from .cropping import CropRun, Outcomes, Record, Result
+from .masks import Masks
 
 
 def run(options: Namespace) -> int:
     formats = parse_formats([*map(read_text, options.list), *options.formats] or DEFAULT_FORMATS)
-    out, masks = out_folder(options), Masks(options)
-    wishes = share_of(vars(options), SubjectKeywords) | {"keep": None} | masks.shared
-    constraints = extending(Constraints.of(wishes), options.extend)
-    batch = Batch(options.paths, [out, *masks.paths], tags=[each.name for each in formats])
-
-    def fit(path: Path, image: AnalysedImage) -> list[Formatted]:
-        try:
-            own = masks.own(batch.names[path])
-            fitted, reasons = fit_formats(image, formats, replace(constraints, **own))
-        except MissingMask as missing:
-            if options.if_missing != "skip":
-                raise
-            fitted, reasons = [], (f"{missing} It is skipped.",)
-        for reason in reasons:
-            say(f"{path}: {reason}")
-        return fitted
-
-    def save_all(path: Path, view: View, fitted: list[Formatted]) -> list[tuple[Formatted, list[Path]]]:
-        if out is None:
-            return [(each, []) for each in fitted]
-        picture, like = view.original(path), out / batch.names[path]
-        return [
-            (
-                each,
-                save_with_mask(picture, path, each.crop, like.with_stem(f"{like.stem}_{each.name}"), options.eight_bit),
-            )
-            for each in fitted
-        ]
-
-    for path, results in batch.staged(engine_of(options), fit, save_all):
-        for each, saved in results:
-            for note in each.crop.notes:
-                say(f"{path}, {each.name}: {note}")
-            tqdm.write(json.dumps(_record(path, each)) if options.json else "\n".join(map(str, saved)))
-    return batch.status()
+    masks = Masks(options)
+    settings = share_of(vars(options), SubjectKeywords) | {"keep": None} | masks.shared
+    constraints = extending(Constraints.of(settings), options.extend)
+    return CropRun(options, masks, [_Wish(each, constraints) for each in formats]).run()
 
 
-def _record(path: Path, formatted: Formatted) -> dict[str, Any]:
-    boxes = {"crop": formatted.crop.box, "placement": formatted.placement, "title": formatted.title}
-    record = {"image": str(path), "name": formatted.name, "size": formatted.format.size}
-    return record | {name: box and box._asdict() for name, box in boxes.items()} | {"notes": formatted.crop.notes}
+@dataclass(frozen=True)
+class _Wish:
+    format: Format
+    constraints: Constraints
+
+    @property
+    def tag(self) -> str:
+        return self.format.name
+
+    def outcomes(self, image: AnalysedImage, constraints: Constraints) -> Outcomes:
+        return [attempt(partial(self._fitted, image, constraints))]
+
+    def skipped(self, notes: Sequence[str]) -> Result:
+        return Result(self.tag, Crops(notes=notes), lambda result: None)
+
+    def _fitted(self, image: AnalysedImage, constraints: Constraints) -> Result:
+        fitted, reasons = fit_formats(image, [self.format], constraints)
+        if not fitted:
+            return self.skipped(reasons)
+        return Result(self.tag, Crops([fitted[0].crop]), partial(_record, fitted[0]))
+
+
+def _record(formatted: Formatted, result: Result) -> Record:
+    [crop] = result.crops
+    boxes = {"crop": crop.box, "placement": formatted.placement, "title": formatted.title}
+    record = {
+        "name": formatted.name,
+        "size": formatted.format.size,
+        **{name: box and box._asdict() for name, box in boxes.items()},
+        "doubt": crop.doubt,
+        "notes": crop.notes,
+    }
+    return record | {"file": str(result.files[0])} if result.files else record

@@ -18,13 +18,15 @@ from ..jobs.options import (
     PasteOptions,
     SaveOptions,
 )
+from ..jobs.training_sets.options import ContentOptions, CurationOptions
+from ..jobs.video.options import ClipOptions
 from ..method.options import MethodOptions
 from ..scorers import Scoring
 from ..search.options import EngineOptions, Selection
 from ..support.options import Option, Options
 from ..vlm.options import VLMOptions
 
-_FLAGS = {"eight_bit": "--8-bit"}
+_FLAGS = {"eight_bit": "--8-bit", "file_type": "--type"}
 _METAVARS = {int: "N", float: "X", Path: "PATH"}
 
 
@@ -90,6 +92,15 @@ def _add_files(parser: ArgumentParser, folder: str) -> None:
     parser.set_defaults(usual_out=Path(folder))
 
 
+def _add_quiet(parser: ArgumentParser) -> None:
+    parser.add_argument("--quiet", action="store_true", help="Prints only failures, and any JSON.")
+
+
+def _add_reports(parser: ArgumentParser) -> None:
+    parser.add_argument("--review", action="store_true", help="Writes a contact sheet, with doubtful crops first.")
+    _add_quiet(parser)
+
+
 def _add_engine_with_method(parser: ArgumentParser) -> None:
     _add_options(parser, EngineOptions)
     method = parser.add_argument_group("the method, with a VLM")
@@ -99,6 +110,7 @@ def _add_engine_with_method(parser: ArgumentParser) -> None:
 
 def _crop(parser: ArgumentParser) -> None:
     _add_files(parser, "cropped")
+    _add_reports(parser)
     add, options = parser.add_argument, Constraints.options()
     for name, kind, metavar in (("ratio", str, "W:H"), ("size", ExactSize, "WxH")):
         summary = f"{options[name].help} Repeatable."
@@ -119,6 +131,7 @@ def _paste(parser: ArgumentParser) -> None:
     where.add_argument("--box", metavar="X,Y,W,H", help="Where the crop was, in the picture's pixels.")
     where.add_argument("--crops", type=Path, metavar="FILE", help="What `cropper crop --json --out DIR` printed.")
     add("--out", type=Path, default=Path("pasted"), metavar="DIR", help="Where to save. (default: pasted)")
+    _add_quiet(parser)
     _add_options(parser, PasteOptions)
     _add_options(parser, SaveOptions)
 
@@ -127,11 +140,13 @@ def _subjects(parser: ArgumentParser) -> None:
     _add_paths(parser)
     _add_options(parser, Constraints, "subject")
     parser.add_argument("--out", type=Path, metavar="DIR", help="Saves a mask for each here.")
+    _add_quiet(parser)
     _add_options(parser, EngineOptions, "engine", "device")
 
 
 def _formats(parser: ArgumentParser) -> None:
     _add_files(parser, "cropped")
+    _add_reports(parser)
     add = parser.add_argument
     add("--format", action="append", default=[], dest="formats", metavar="F", help="Like 'story = 9:16 title top'.")
     add(
@@ -148,7 +163,10 @@ def _buckets(parser: ArgumentParser) -> None:
     add("source", type=Path, metavar="SOURCE", help="A folder of pictures and captions.")
     add("--out", type=Path, required=True, metavar="DIR", help="A new folder, or one to resume.")
     _add_options(parser, BucketOptions)
-    _add_options(parser, SaveOptions)
+    _add_options(parser, ContentOptions)
+    add("--drop", nargs="?", const=True, metavar="FLAGS", help=CurationOptions.options()["drop"].help)
+    _add_options(parser, CurationOptions, "restore")
+    add(flag_of("eight_bit"), action="store_true", help="Has no effect: every set has 8 bits a channel.")
     _add_options(parser, EngineOptions, "engine", "device")
     add("--ray", metavar="ADDRESS", help="Runs on this Ray cluster: auto, local or an address.")
 
@@ -158,7 +176,9 @@ def _reframe(parser: ArgumentParser) -> None:
     shape = parser.add_mutually_exclusive_group()
     shape.add_argument("--ratio", default=CLIP_RATIO, metavar="W:H", help=f"Width to height. (default: {CLIP_RATIO})")
     _add_options(shape, Constraints, "size")
-    parser.add_argument("--mask", type=Path, metavar="PATH", help="The subject, or a folder with one for each frame.")
+    parser.add_argument("--mask", type=Path, metavar="PATH", help="What to follow, or a folder of one for each frame.")
+    _add_options(parser, Constraints, "subject", "shot")
+    _add_options(parser, ClipOptions, without=("fps",))
     _add_options(parser, CameraOptions)
     _add_options(parser, EngineOptions)
 
@@ -168,7 +188,7 @@ def _enhance(parser: ArgumentParser) -> None:
     _add_options(parser, ColourOptions)
     parser.add_argument("--same-edit", action="store_true", help="One edit for all, as the frames of a video need.")
     parser.add_argument("--preview", action="store_true", help="Also saves a small before-and-after picture.")
-    _add_options(parser, SaveOptions)
+    _add_options(parser, SaveOptions, "eight_bit")
     _add_options(parser, EngineOptions, "library", "device")
     method = parser.add_argument_group("the method, with a VLM")
     _add_options(method, VLMOptions)
@@ -203,6 +223,15 @@ def _library(parser: ArgumentParser) -> None:
     _add_options(adding, EngineOptions, "device")
     info = actions.add_parser("info", help="say what a library holds")
     info.add_argument("library", nargs="?", type=Path, metavar="LIBRARY", help="(default: the starter library)")
+    add = actions.add_parser("list", help="list the examples: id, crop, ratio and source").add_argument
+    add("library", nargs="?", type=Path, metavar="LIBRARY", help="(default: the starter library)")
+    add("--forgotten", action="store_true", help="List the forgotten ones instead.")
+    add("--sheet", type=Path, metavar="FILE", help="Also save a JPEG of them, with their crops and ids.")
+    add("--json", action="store_true", help="A line of JSON for each.")
+    for name, purpose in (("forget", "stop examples from counting"), ("restore", "bring forgotten examples back")):
+        add = actions.add_parser(name, help=purpose).add_argument
+        add("library", type=Path, metavar="LIBRARY", help="Its folder.")
+        add("ids", nargs="+", metavar="ID", help="From `cropper library list`. Eight digits are enough.")
 
 
 def _doctor(parser: ArgumentParser) -> None:

@@ -6,14 +6,13 @@ import json
 from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from itertools import combinations, groupby, product, repeat, takewhile
 from operator import eq, index
 from pathlib import Path
 from typing import Any
 
 from PIL import Image
-from tqdm import tqdm
 
 from ..errors import InputError
 from ..geometry import Box, Size, edges_of, overlap
@@ -23,7 +22,7 @@ from ..imaging.finding import find_images
 from ..imaging.reading import opened, upright
 from ..imaging.saving import save_changed
 from ..imaging.views import viewed
-from ..jobs.options import PasteOptions
+from ..jobs.options import PasteOptions, SaveOptions
 from ..jobs.pasting import paste_crop, require_inside
 from ..results import Crop
 from .batch import Batch, say
@@ -46,7 +45,7 @@ _Edit = tuple[_Cut, Path]
 
 
 def run(options: Namespace) -> int:
-    feather = PasteOptions.of(vars(options)).feather
+    feather, saving = PasteOptions.of(vars(options)).feather, SaveOptions.of(vars(options))
     for path in (options.image, options.edited):
         if not path.exists():
             raise InputError(f"There is no {path}. Check its path.")
@@ -60,13 +59,13 @@ def run(options: Namespace) -> int:
 
     def paste_all(path: Path) -> Path:
         like = options.out / names[path]
-        return _save(path, edits[path], like.with_stem(f"{like.stem}_{_TAG}"), feather, options.eight_bit)
+        return _save(path, edits[path], like.with_stem(f"{like.stem}_{_TAG}"), feather, saving)
 
-    batch = Batch(list(edits), [None])
+    batch = Batch(list(edits), [None], quiet=options.quiet)
     for path, saved in batch.each(paste_all):
         if any(overlap(*pair) for pair in combinations(edges_of(cut.box for cut, _ in edits[path]), 2)):
-            say(f"{path}: Some of its crops overlap, and the smaller lie on top.")
-        tqdm.write(str(saved))
+            batch.note(f"{path}: Some of its crops overlap, and the smaller lie on top.")
+        batch.show(saved)
     return batch.status()
 
 
@@ -168,10 +167,10 @@ def _paired(listed: list[Path], files: list[Path]) -> dict[Path, Path]:
     return pairs
 
 
-def _save(source: Path, edits: list[_Edit], target: Path, feather: float, eight_bit: bool) -> Path:
+def _save(source: Path, edits: list[_Edit], target: Path, feather: float, saving: SaveOptions) -> Path:
     picture = upright(source)
     with opened(source) as header:
-        keeps_depth = bits_of(header, source) > 8 and not eight_bit
+        keeps_depth = bits_of(header, source) > 8 and not saving.eight_bit
         frame_count = len(animation_frames(picture, source))
     layers = []
     for cut, file in sorted(edits, key=lambda edit: -edit[0].box.area):
@@ -187,7 +186,7 @@ def _save(source: Path, edits: list[_Edit], target: Path, feather: float, eight_
                 raise InputError(f"Can't paste {file}. {error}") from error
         return frame
 
-    return save_changed(picture, source, pasted, target, eight_bit=eight_bit, moves_pixels=False)
+    return save_changed(picture, source, pasted, target, moves_pixels=False, **asdict(saving))
 
 
 def _source_size(cut: _Cut, source: Path, size: Size) -> Size:

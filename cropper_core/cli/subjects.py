@@ -21,7 +21,7 @@ _TAG = "subject"
 
 def run(options: Namespace) -> int:
     words = read_words(options.subject)
-    batch = Batch(options.paths, [options.out], tags=[_TAG])
+    batch = Batch(options.paths, [options.out], tags=[_TAG], quiet=options.quiet)
 
     def find(path: Path, image: AnalysedImage) -> list[Subject]:
         return image.locator.find(words)
@@ -32,7 +32,7 @@ def run(options: Namespace) -> int:
             save_image(Image.fromarray(subject.mask), target, "PNG")
         return subjects
 
-    for path, subjects in batch.staged(engine_of(options), find, save_masks):
+    for path, subjects in batch.staged(engine_of(options), find, save_masks, options.drafts):
         found = [{**each.box._asdict(), "label": each.label, "score": round(each.score, 3)} for each in subjects]
         tqdm.write(json.dumps({"image": str(path), "subjects": found}))
     return batch.status()

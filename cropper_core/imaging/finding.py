@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import os
 import re
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from ..errors import InputError
@@ -44,6 +44,8 @@ _USUAL_TAGS = (
     r"[\d.]+x[\d.]+",
     "crop",
     "free",
+    "subject",
+    "pasted",
     "enhanced",
     "before_after",
     "square",
@@ -61,21 +63,36 @@ def find_images(paths: Iterable[Path], skip: Iterable[Path] = (), kinds: Contain
 
     Folders are searched in depth, but for hidden entries, systems' own folders, and the files and folders in `skip`.
     """
-    skipped = {os.path.realpath(path) for path in skip}
     found: dict[str, tuple[Path, Path]] = {}
+    for path, name in each_image(paths, skip, kinds, _warn_of_link):
+        found.setdefault(os.path.realpath(path), (path, name))
+    return dict(found.values())
+
+
+def each_image(
+    paths: Iterable[Path],
+    skip: Iterable[Path] = (),
+    kinds: Container[str] = FORMATS,
+    on_link: Callable[[Path], None] = lambda link: None,
+) -> Iterator[tuple[Path, Path]]:
+    """As `find_images`, but as they are found, and with any repeats."""
+    skipped = {os.path.realpath(path) for path in skip}
     roots = list(paths)
     # Among other paths, a system's folder came from a wildcard.
     for root in [root for root in roots if not is_system_folder(root)] or roots:
         if not root.is_dir():
-            found.setdefault(os.path.realpath(root), (root, Path(root.name)))
+            yield root, Path(root.name)
         for folder, folders, names in os.walk(root):
             folders[:] = [name for name in sorted(folders) if _wanted(Path(folder, name), skipped)]
             for link in filter(os.path.islink, (Path(folder, name) for name in folders)):
-                logger.warning("Cropper: %s is a link, which isn't followed. Name it to have it done.", link)
+                on_link(link)
             for path in (Path(folder, name) for name in sorted(names)):
                 if path.suffix.lower() in kinds and _wanted(path, skipped):
-                    found.setdefault(os.path.realpath(path), (path, path.relative_to(root)))
-    return dict(found.values())
+                    yield path, path.relative_to(root)
+
+
+def _warn_of_link(link: Path) -> None:
+    logger.warning("Cropper: %s is a link, which isn't followed. Name it to have it done.", link)
 
 
 def is_system_folder(path: Path) -> bool:
@@ -97,7 +114,7 @@ def earlier_outputs(names: Mapping[Path, Path], out: Path, tags: Iterable[str] =
     `tags` are what a command adds to a name, beside the usual ones.
     """
     known = "|".join([*_USUAL_TAGS, *map(re.escape, tags)])
-    ending = re.compile(rf"_({known})(_\d+)?( \(\d+\))?(_mask)?( \(\d+\))?")
+    ending = re.compile(rf"_({known})(_\d+){{0,2}}( \(\d+\))?(_mask)?( \(\d+\))?")
     beginnings = {os.path.realpath((out / name).with_suffix("")) for name in names.values()}
 
     def is_output(path: Path) -> bool:

@@ -12,6 +12,7 @@ from PIL import Image
 
 from ..errors import CropperError, DiskFullError, InputError
 from ..support.storage import draft_for, keep_as_new
+from .file_formats.conversion import JPEG_MODES, require_nothing_lost
 from .file_formats.encoding import ChangedCopy
 from .finding import FORMATS
 from .reading import encoded
@@ -30,19 +31,33 @@ def save_changed(
     target: Path,
     *,
     eight_bit: bool = False,
+    file_type: str | None = None,
+    quality: int | None = None,
     moves_pixels: bool = True,
 ) -> Path:
     """Saves `change` of `picture`, which was read from `source`, at `target` or the first free name like it.
 
     `change` is given each frame in turn: a PIL image or, for more than 8 bits of colour, an array.
     If it `moves_pixels`, and doesn't just recolour them, it is given an HDR photo's gain map too.
+    A `file_type`, such as "jpg", replaces `target`'s. A picture that would lose something by it is refused.
     """
-    kind = FORMATS.get(target.suffix.lower())
-    # A file's name can lie about its format, and JPEG can't hold all that others do.
-    if kind is None or (kind == "JPEG" and (picture.mode not in ("RGB", "L", "CMYK") or picture.has_transparency_data)):
-        kind, target = "PNG", target.with_name(f"{target.stem}.png")
+    named = FORMATS.get(target.suffix.lower())
+    suffix = f".{file_type}" if file_type else target.suffix if _holds(named, picture) else ".png"
+    kind = FORMATS[suffix.lower()]
+    if kind != named:
+        target = target.with_name(target.stem + suffix)
     with writing(target):
-        return save_bytes(ChangedCopy(picture, source, change, kind, eight_bit, moves_pixels).encoded(), target)
+        if file_type:
+            require_nothing_lost(picture, source, kind, eight_bit)
+        copy = ChangedCopy(picture, source, change, kind, eight_bit, moves_pixels, quality)
+        return save_bytes(copy.encoded(), target)
+
+
+def _holds(kind: str | None, picture: Image.Image) -> bool:
+    """A file's name can lie about its format, and JPEG can't hold all that others do."""
+    if kind == "JPEG":
+        return picture.mode in JPEG_MODES and not picture.has_transparency_data
+    return kind is not None
 
 
 def save_image(image: Image.Image, target: Path, kind: str, **options: Any) -> Path:

@@ -13,19 +13,18 @@ from typing import Any
 
 import numpy as np
 import torch
-from PIL import ExifTags, Image, ImageCms
+from PIL import Image, ImageCms
 
 from ..geometry import Box, Edges, Size, frame, sides_of
+from .drafts import VIEW_SIDE as VIEW_SIDE
+from .drafts import Draft, drafted, factor_within
 from .file_formats.animations import typical_frame
 from .pixels import STRIP_PIXELS, ImageLike, as_array, as_pixels, laid_out_as, require_unit_range, size_of, under
-from .reading import opened, plain, turned_upright, upright
+from .reading import plain, upright
 
-VIEW_SIDE = 416
-"""Twice the largest input of any keyless scorer."""
 WHOLE = 2**30
 """A side that no picture is reduced to."""
 
-_QUARTER_TURNS = (5, 6, 7, 8)
 _PROFILE_MODES = {"RGB ": "RGB", "CMYK": "CMYK", "GRAY": "L"}
 
 
@@ -37,6 +36,9 @@ class View:
     picture: Image.Image | None = field(default=None, repr=False)
     """The original, if it had to be decoded in full."""
     path: Path | None = None
+    draft: Draft | None = field(default=None, repr=False)
+    """What `pixels` were made from, if that is less than the original."""
+    _larger: dict[int, Draft] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def pixels_held(self) -> int:
@@ -59,12 +61,25 @@ class View:
 
     @cached_property
     def _shown(self) -> Image.Image:
-        picture = self.picture or upright(self.path or "")
+        picture = self.reduced_within(1).picture
         return typical_frame(picture, self.path) if self.path else picture
+
+    def reduced_within(self, most: float) -> Draft:
+        """The original, or a copy up to `most` times smaller if that is quicker to get. Each is decoded once."""
+        if self.picture:
+            return Draft(self.picture, self.size)
+        factor = factor_within(most)
+        if self.draft and self.draft.factor <= factor:
+            return self.draft
+        if factor not in self._larger:
+            self._larger[factor] = drafted(self.path or "", min(self.size) // factor)
+        return self._larger[factor]
 
     def original(self, source: ImageLike) -> Any:
         """`source`, which this is a view of, decoded once."""
-        return self.picture or (upright(source) if isinstance(source, (str, os.PathLike)) else source)
+        if self.picture or self.path:
+            return self.reduced_within(1).picture
+        return upright(source) if isinstance(source, (str, os.PathLike)) else source
 
 
 Viewable = ImageLike | View
@@ -80,16 +95,13 @@ def viewed(source: Viewable, side: int = VIEW_SIDE) -> View:
     if not isinstance(source, (str, os.PathLike)):
         pixels = as_pixels(source)
         return View(pixels, size_of(pixels))
-    with opened(source) as picture:
-        size = picture.size
-        # A JPEG decodes several times faster at a fraction of its size.
-        picture.draft(None, (side, side))
-        drafted = picture.size != size
-        turned = drafted and picture.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS
-        picture = turned_upright(picture)
-    if not drafted:
-        return view_of_decoded(picture, Path(source), side)
-    return View(_seen(picture, side), size[::-1] if turned else size, path=Path(source))
+    return view_of_draft(drafted(source, side), Path(source), side)
+
+
+def view_of_draft(draft: Draft, source: Path, side: int = VIEW_SIDE) -> View:
+    if draft.factor == 1:
+        return view_of_decoded(draft.picture, source, side)
+    return View(_seen(draft.picture, side), draft.size, path=source, draft=draft)
 
 
 def view_of_decoded(picture: Image.Image, source: Path, side: int = VIEW_SIDE) -> View:

@@ -14,6 +14,7 @@ from ..constraints.parsing import parse_size
 from ..constraints.sizes import ratio_error
 from ..errors import InputError
 from ..geometry import Box, Size, centres_of, frame, largest_sides, placed, same_shape, sides_of, to_pixels
+from ..imaging.drafts import Draft
 from ..imaging.file_formats.palettes import marked_exact
 from ..imaging.pixels import (
     BACKDROP,
@@ -34,6 +35,8 @@ from .padding import continued, on_colour, unweighted, weighted_by_alpha
 # Palettes, key colours and these modes don't survive filtering.
 _UNMIXABLE_MODES = ("1", "P", "PA", "La", "RGBa", "HSV", "I;16B")
 _WHITES = (255, 65535, 2**31 - 1)
+# A JPEG's own reduction is coarser than Lanczos, so at least this much of the shrinking is left to that.
+_LEAST_RESIZE = 1.25
 
 
 class Layout(NamedTuple):
@@ -88,6 +91,21 @@ def cut_out(pixels: torch.Tensor, crop: Crop, *, is_mask: bool = False) -> torch
         return on_colour(pixels, layout.inner, layout.size, torch.zeros(pixels.shape[2]))
     require_unit_range(pixels)
     return _padded(pixels, layout, crop.pad, has_alpha(pixels))
+
+
+def most_reduction(crop: Crop) -> float:
+    """How many times smaller than its source a draft may be, for `crop` to come out as well from it."""
+    layout = layout_of(crop, crop.source_size)
+    return min(layout.box.width / layout.inner.width, layout.box.height / layout.inner.height) / _LEAST_RESIZE
+
+
+def cut_draft(frame: Any, draft: Draft, crop: Crop) -> Any:
+    """As `apply_crop` of the original. `frame` is the draft's picture, or anything that lies in line with it."""
+    if draft.factor == 1:
+        return apply_crop(frame, crop)
+    layout = layout_of(crop, crop.source_size)
+    picture = frame.resize(layout.inner[2:], Image.Resampling.LANCZOS, draft.region(layout.box))
+    return _padded_picture(picture, frame, layout, crop.pad)
 
 
 def placement(crop: Crop) -> Box:
@@ -169,11 +187,15 @@ def _cut_picture(source: Image.Image, crop: Crop) -> Image.Image:
     picture = source.crop(layout.box.edges)
     if layout.resized:
         picture = _resized_picture(mixable(picture), layout.inner[2:])
+    return _padded_picture(picture, source, layout, crop.pad)
+
+
+def _padded_picture(picture: Image.Image, source: Image.Image, layout: Layout, pad: str) -> Image.Image:
     if not layout.padded:
         return picture
     picture, white = mixable(picture), white_of(source)
     grey = _grey_in(picture.mode) if picture.mode in ("CMYK", "LAB") else None
-    bands = _padded(bands_of(picture, white), layout, crop.pad, picture.has_transparency_data, grey)
+    bands = _padded(bands_of(picture, white), layout, pad, picture.has_transparency_data, grey)
     padded = picture_like(picture, bands, white)
     return padded if layout.resized else marked_exact(padded)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from ..errors import InputError
 from ..support.options import Options, option
 
 if TYPE_CHECKING:
@@ -15,11 +16,35 @@ BUCKET_PRESETS = {"sdxl": (1024**2, 64), "sd15": (512**2, 64), "flux": (1024**2,
 CLIP_RATIO = "9:16"
 COLOUR_ROUNDS = 0
 """Colour's own default for the method's `rounds`."""
+FILE_TYPES = ("jpg", "png", "webp", "avif", "tif")
+
+_TYPE_ALIASES = {"jpeg": "jpg", "tiff": "tif"}
+_LOSSLESS_TYPES = ("png", "tif")
+
+
+def _read_file_type(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    name = value.lower().removeprefix(".")
+    return _TYPE_ALIASES.get(name, name)
 
 
 @dataclass(frozen=True)
 class SaveOptions(Options):
+    """Its fields are keywords of `save_changed`."""
+
     eight_bit: bool = option(False, "Saves deeper pictures at 8 bits a channel.")
+    file_type: str | None = option(
+        None, "Saves in this format, not in the source's.", choices=FILE_TYPES, read=_read_file_type
+    )
+    quality: int | None = option(
+        None, "From 1 to 100. Otherwise 95 for JPEG and WebP, and 90 for AVIF and HEIC.", int, limits=(1, 100)
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.quality and self.file_type in _LOSSLESS_TYPES:
+            raise InputError(f"{self.file_type} is lossless, and has no quality. Leave that out, or choose webp.")
 
 
 @dataclass(frozen=True)

@@ -31,8 +31,10 @@ def test_json_is_a_line_per_image_and_ratio_and_nothing_else(cropper, tmp_path):
     status, out, err = cropper(SAMPLES, "--ratio", "16:9", "--size", "100x200", "--top", 2, "--json")
     records = [json.loads(line) for line in out.splitlines()]
     assert status == 0 and [record["ratio"] for record in records] == ["16:9", "100x200"] * 3
-    assert "3/3" in err and names(tmp_path) == []
-    expected = [{**each.box._asdict(), "score": each.score} for each in crop(SAMPLES / "hiker.webp", "16:9", top=2)]
+    assert "3 done" in err and names(tmp_path) == []
+    crops = crop(SAMPLES / "hiker.webp", "16:9", top=2)
+    expected = [{**each.box._asdict(), "score": each.score, "doubt": each.doubt} for each in crops]
+    assert records[0].pop("notes", []) == list(crops.notes)
     assert records[0] == {"image": str(SAMPLES / "hiker.webp"), "ratio": "16:9", "crops": expected}
 
 

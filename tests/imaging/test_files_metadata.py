@@ -1,6 +1,7 @@
 """A saved crop shows in its source's colours, and keeps its depth and its credits."""
 
 import io
+import json
 import struct
 from xml.etree import ElementTree
 
@@ -127,6 +128,12 @@ def second_picture(path):
     return Image.open(io.BytesIO(path.read_bytes()[path.read_bytes().rindex(b"\xff\xd8\xff") :]))
 
 
+def with_apples_mark(both):
+    mark = jpeg_segment(0xE1, XMP_MARK + b"<HDRGainMapVersion>65536</HDRGainMapVersion>")
+    second = both.rindex(b"\xff\xd8\xff") + 2
+    return both[:second] + mark + both[second:]
+
+
 def in_hdr(path):
     return np.log1p(by_vips(path).uhdr2scRGB().numpy().clip(0))
 
@@ -136,6 +143,22 @@ def test_a_gain_map_is_cut_with_its_picture(hdr_photo):
     left, top, right, bottom = BOX.edges
     wanted = in_hdr(hdr_photo)[top:bottom, left:right]
     assert distance(in_hdr(saved), wanted) < 0.05 * wanted.mean()
+
+
+def test_a_gain_map_is_given_up_for_another_type_only_when_asked(hdr_photo):
+    with pytest.raises(InputError, match="gain map, which WEBP can't hold"):
+        save_crop(hdr_photo, CUT, hdr_photo, file_type="webp")
+    assert Image.open(save_crop(hdr_photo, CUT, hdr_photo, file_type="webp", eight_bit=True)).size == BOX[2:]
+
+
+def test_a_gain_map_is_cut_with_a_draft_of_its_picture(command, tmp_path, street, rider):
+    gain = rider.convert("L")
+    both = encoded(street.resize((1700, 1700)), "MPO", save_all=True, append_images=[gain])
+    (tmp_path / "a.jpg").write_bytes(with_apples_mark(both))
+    found = json.loads(command("crop", "a.jpg", "--size", "200x100", "--json", "--out", ".", "--engine", "fast")[1])
+    box = Box(*map(found["crops"][0].get, Box._fields))
+    made = second_picture(tmp_path / "a_200x100.jpg")
+    assert distance(made, gain.resize((1700, 1700)).crop(box.edges).resize(made.size)) < 3
 
 
 def test_enhancing_leaves_a_gain_map_as_it_is(command, hdr_photo):
@@ -151,10 +174,8 @@ def test_apples_gain_map_turns_with_its_picture_and_keeps_only_its_headroom(tmp_
     exif[ExifTags.Base.Orientation] = 6
     exif[ExifTags.IFD.Exif] = {ExifTags.Base.MakerNote: b"Apple iOS\0\0\1MM" + entries + b"secret\0\0" + headroom}
     gain = Image.linear_gradient("L").resize((200, 200))
-    mark = jpeg_segment(0xE1, XMP_MARK + b"<HDRGainMapVersion>65536</HDRGainMapVersion>")
     both = encoded(street, "MPO", save_all=True, append_images=[gain], exif=exif)
-    second = both.rindex(b"\xff\xd8\xff") + 2
-    (source := tmp_path / "a.jpg").write_bytes(both[:second] + mark + both[second:])
+    (source := tmp_path / "a.jpg").write_bytes(with_apples_mark(both))
     saved = Image.open(path := save_crop(source, CUT, source))
     note = saved.getexif().get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.MakerNote]
     assert note[struct.unpack_from(">I", note, 24)[0] :] == headroom and b"secret" not in path.read_bytes()

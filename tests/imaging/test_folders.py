@@ -38,7 +38,7 @@ def test_pictures_that_we_cant_read_are_named(command, photos, tmp_path):
     others = {"b.jxl", "c.NEF", "d.psd"}
     folder = photos("a.jpg", "notes.txt", *others)
     status, _, err = command("crop", "in", *FAST)
-    assert status == 1 and all(name in err for name in others) and "3 of 4" in err and "notes.txt" not in err
+    assert status == 1 and all(name in err for name in others) and "3 failed" in err and "notes.txt" not in err
     assert list(contents(tmp_path / "cropped")) == ["a_crop.jpg"]
     assert {record.source for record in bucket_folder(folder, tmp_path / "set", engine="fast").skipped} == others
     assert "raw file. Export it" in command("crop", "in/c.NEF", *FAST)[2]

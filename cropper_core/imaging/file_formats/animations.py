@@ -27,7 +27,7 @@ _PREVIEW_OR_MASK = 0b101
 
 def animation_frames(picture: Image.Image, source: Path) -> list[Image.Image]:
     """All the frames of `picture`, which was read from `source`. A still picture has none."""
-    if not _is_animation(picture, source):
+    if not is_animation(picture, source):
         return []
     with opened(source) as animation:
         return [_frame(animation, number) for number in _frame_numbers(animation, source)]
@@ -35,7 +35,7 @@ def animation_frames(picture: Image.Image, source: Path) -> list[Image.Image]:
 
 def typical_frame(picture: Image.Image, source: Path) -> Image.Image:
     """The one most like what is on screen most of the time, leaving out fades and blanks. A still is its own."""
-    if not _is_animation(picture, source):
+    if not is_animation(picture, source):
         return picture
     with opened(source) as animation:
         numbers = _frame_numbers(animation, source)
@@ -60,7 +60,7 @@ def require_one_page(header: Image.Image, source: Path) -> None:
         raise InputError(f"{source} has {pages} pages, and all but one would be lost. Save each as a file of its own.")
 
 
-def _is_animation(picture: Image.Image, source: Path) -> bool:
+def is_animation(picture: Image.Image, source: Path) -> bool:
     if picture.format != "GIF":
         return picture.format in ANIMATED and getattr(picture, "is_animated", False)
     # A GIF's header doesn't say, and by now its file is closed.

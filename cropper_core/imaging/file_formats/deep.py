@@ -24,7 +24,7 @@ _AV1_HIGH_DEPTH, _AV1_TWELVE_BITS = 0x40, 0x20
 _MILLIMETRES_AN_INCH = 25.4
 _DEFAULT_DPI = (72, 72)
 _VIPS_EXIF_NAMES = {ExifTags.Base.Artist: "exif-ifd0-Artist", ExifTags.Base.Copyright: "exif-ifd0-Copyright"}
-_OR_EIGHT_BITS = "give --8-bit (in Python, eight_bit=True) to save it at 8"
+OR_EIGHT_BITS = "give --8-bit (in Python, eight_bit=True) to save it at 8"
 
 
 def bits_of(header: Image.Image, source: Path) -> int:
@@ -50,10 +50,10 @@ def require_depth_can_be_kept(picture: Image.Image, source: Path, kind: str, bit
     # As an array, CMYK's black would be taken for opacity.
     if animated or picture.mode in ("CMYK", "LAB"):
         what = "an animation" if animated else picture.mode
-        raise InputError(f"{source} has {bits} bits a channel, which can't be kept in {what}: {_OR_EIGHT_BITS}.")
+        raise InputError(f"{source} has {bits} bits a channel, which can't be kept in {what}: {OR_EIGHT_BITS}.")
     if {picture.format, kind} != {"HEIF"} and find_spec("pyvips") is None:
         raise InputError(
-            f'{source} has {bits} bits a channel. Run `pip install "pyvips[binary]"` to keep them, or {_OR_EIGHT_BITS}.'
+            f'{source} has {bits} bits a channel. Run `pip install "pyvips[binary]"` to keep them, or {OR_EIGHT_BITS}.'
         )
 
 
@@ -74,7 +74,7 @@ def _read_by_vips(source: Path) -> NDArray[np.uint16]:
         # By name, libvips would take brackets for options, and answer from its cache after the file has changed.
         return pyvips.Image.new_from_source(pyvips.Source.new_from_file(str(source)), "").autorot().numpy()
     except pyvips.Error as error:
-        raise InputError(f"Can't read {source} at its depth ({error.detail.strip()}): {_OR_EIGHT_BITS}.") from error
+        raise InputError(f"Can't read {source} at its depth ({error.detail.strip()}): {OR_EIGHT_BITS}.") from error
 
 
 def encoded_deep(pixels: NDArray[Any], kind: str, bits: int, metadata: Metadata, quality: int | None) -> bytes:

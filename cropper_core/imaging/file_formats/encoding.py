@@ -16,6 +16,7 @@ from ..reading import encoded, opened, plain
 from ..views import in_srgb
 from .animations import ANIMATED, animation_frames, require_one_page
 from .colour_tags import ColourTags
+from .conversion import for_jpeg
 from .deep import DEEP_FORMATS, MOST_HEIF_BITS, bits_of, encoded_deep, read_deep, require_depth_can_be_kept
 from .gain_maps import GainMap, require_no_lost_gain_map, xmp_segment
 from .gif import encoded_gif
@@ -30,6 +31,8 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "WEBP": {"quality": 95},
 }
 _HEIF_QUALITY = 90
+# Below this a JPEG is meant to be small, so its colour is stored at half size.
+_FULL_CHROMA_QUALITY = 90
 _WITHOUT_PROFILES = ("GIF", "BMP")
 # Resizing blends colours, so it needs a larger palette. A much larger one would only cost space.
 _PALETTE_GROWTH = 4
@@ -46,6 +49,8 @@ class ChangedCopy:
     """The format, as Pillow names it."""
     eight_bit: bool
     moves_pixels: bool
+    quality: int | None = None
+    """For the lossy formats, in place of their usual one."""
 
     def encoded(self) -> bytes:
         picture, source, kind = self.picture, self.source, self.kind
@@ -65,6 +70,8 @@ class ChangedCopy:
             metadata = replace(metadata, profile=None, colour_tags=ColourTags())
         if frames[0].mode.startswith("I") and not self._keeps_depth:
             frames = [_at_eight_bits(frame) for frame in frames]
+        if kind == "JPEG":
+            frames = [for_jpeg(frames[0], source)]
         if kind in _WITHOUT_PROFILES:
             frames = [in_srgb(frame, metadata.profile) for frame in frames]
         return self._shallow(frames, [frame.info.get("duration", 0) for frame in moving], metadata)
@@ -86,7 +93,7 @@ class ChangedCopy:
     @property
     def _heif_quality(self) -> int | None:
         """AVIF and HEIC give alpha the colours' quality, so a picture with alpha gets their best, which is None."""
-        return None if self.picture.has_transparency_data else _HEIF_QUALITY
+        return None if self.picture.has_transparency_data else self.quality or _HEIF_QUALITY
 
     def _gain_map(self) -> GainMap | None:
         gain_map = GainMap.of(self.source)
@@ -125,10 +132,14 @@ class ChangedCopy:
         if self.kind == "PNG" and first.mode in ("1", "P"):
             # Flat colour gains far more from the best packing than a photo does, and takes little time.
             options["compress_level"] = 9
-        if self.kind == "WEBP" and self._is_lossless():
+        if self.kind == "JPEG" and self.quality:
+            options |= {"quality": self.quality, "subsampling": 0 if self.quality >= _FULL_CHROMA_QUALITY else 2}
+        if self.kind == "WEBP" and self.quality:
+            options["quality"] = self.quality
+        elif self.kind == "WEBP" and self._is_lossless():
             options |= {"lossless": True, "quality": 25, "exact": True}
         if self.kind == "AVIF":
-            options["quality"] = 100 if first.has_transparency_data else _HEIF_QUALITY
+            options["quality"] = 100 if first.has_transparency_data else self.quality or _HEIF_QUALITY
         return options
 
     def _is_lossless(self) -> bool:
