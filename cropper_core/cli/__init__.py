@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import gc
 import glob
 import os
 import sys
 import warnings
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from importlib import import_module
 from io import TextIOWrapper
@@ -24,6 +26,17 @@ def _expanded(path: Path) -> list[Path]:
         return [path]
     matches = glob.glob(str(path).replace("[", "[[]"), recursive=True)
     return sorted(map(Path, matches)) or [path]
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """What torch's import makes lasts until the end. Searching it for garbage, then and at exit, takes long."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _command(options: Namespace) -> ModuleType:
@@ -47,7 +60,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        return int(_command(options).run(options))
+        # A caller that gives the arguments has a process of its own, whose collector isn't ours to change.
+        with _uncollected() if arguments is None else nullcontext():
+            command = _command(options)
+        return int(command.run(options))
     except CropperError as error:
         print(f"cropper: {error}", file=sys.stderr)
         return 1
