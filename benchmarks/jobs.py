@@ -26,6 +26,7 @@ from cropper_core.imaging.reading import encoded
 from cropper_core.library.matching import find_crop
 from cropper_core.library.own import own_entry
 from cropper_core.library.writing import add_examples
+from cropper_core.results import DOUBTFUL
 from cropper_core.support.models import Models
 
 from .pictures import Pictures, parser_for, read, show
@@ -50,6 +51,7 @@ def pan(photo: Image.Image, head: Edges) -> tuple[list[NDArray[np.uint8]], Edges
 
 def video(pictures: Pictures, engines: Sequence[str]) -> None:
     held, rates, moved = defaultdict(list), defaultdict(list), defaultdict(list)
+    flagged: dict[bool, dict[str, list[list[float]]]] = {True: defaultdict(list), False: defaultdict(list)}
     noise = np.random.default_rng(0).normal(0, 8, (1080 + 30, 1920, 3)).astype(np.int16)
     for path, head in pictures.boxes("heads").items():
         if (clip := pan(read(path), head)) is None:
@@ -62,14 +64,19 @@ def video(pictures: Pictures, engines: Sequence[str]) -> None:
             start = perf_counter()
             boxes = reframe(frames, engine=engine)
             rates[engine].append([_FRAMES / (perf_counter() - start)])
-            held[engine].append(
-                [100.0 * (not cuts_head(np.array(x.edges), y)) for x, y in zip(boxes, heads, strict=True)]
-            )
+            cut = np.array([cuts_head(np.array(x.edges), y) for x, y in zip(boxes, heads, strict=True)])
+            held[engine].append(list(100.0 * ~cut))
+            doubts = np.array([100.0 * (each.doubt >= DOUBTFUL) for each in boxes.crops])
+            for lost, by_engine in flagged.items():
+                by_engine[engine].append(list(doubts[cut == lost]))
     show("Frames with the head in, %", held)
     show(
         "Clips with the head in on 98% of frames, %",
         {name: [[100.0 * (np.mean(x) >= 98)] for x in held[name]] for name in held},
     )
+    for lost, by_engine in flagged.items():
+        if all(any(clips) for clips in by_engine.values()):
+            show(f"In doubt, of frames with the head {'out' if lost else 'in'}, %", by_engine)
     show("Movement in a still scene with noise, px", moved, 2)
     show("Frames a second at 1080p", rates, 0)
 

@@ -7,9 +7,11 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
+from PIL import Image
 
-from cropper_core import Box, InputError
+from cropper_core import Box, InputError, reframe
 from cropper_core.jobs.video.files import Saver
+from cropper_core.jobs.video.filters import Filters
 from cropper_core.jobs.video.frames import read_frames
 from cropper_core.results import Crop
 
@@ -81,6 +83,7 @@ CONTAINERS = {
     "asf": ("a.asf", {"codec": "wmv2"}),
     "ogg": ("a.ogg", {"codec": "libvpx"}),
     "transport stream": ("a.ts", {"kind": "mpegts"}),
+    "camcorder": ("a.mts", {"kind": "mpegts", "muxer": {"mpegts_m2ts_mode": "1"}}),
 }
 
 
@@ -94,7 +97,7 @@ def test_a_truncated_video_is_named_and_a_whole_one_never(tmp_path, name, settin
         starts = [packet.pos for packet in file.demux(video=0) if packet.size and packet.pos]
     whole = path.read_bytes()
     # A transport stream declares no length, so only a cut within one of its packets shows.
-    for end in [starts[-1] + 20, starts[len(starts) // 2] + (20 if name == "a.ts" else 0)]:
+    for end in [starts[-1] + 20, starts[len(starts) // 2] + (20 if name.endswith("ts") else 0)]:
         path.write_bytes(whole[:end])
         with pytest.raises(InputError, match="is truncated"):
             next(read_frames(path))
@@ -182,7 +185,9 @@ def test_hdr_keeps_its_mastering_display(tmp_path):
     display = "G(13250,34500)B(7500,3000)R(34000,16000)WP(15635,16450)L(10000000,1)"
     options = {"x264-params": f"mastering-display={display}:cll=1000,400"}
     source = write(tmp_path / "a.mp4", pixels="yuv420p10le", tags=HDR_TAGS, options=options)
-    before, after = decoded(source)[0], decoded(reframed(source))[0]
+    before, after = decoded(source)[0], decoded(saved := reframed(source))[0]
+    with av.open(str(saved)) as file:
+        assert file.streams.video[0].codec_context.codec_tag == "hvc1"
     for name in ("MASTERING_DISPLAY_METADATA", "CONTENT_LIGHT_LEVEL"):
         assert bytes(after.side_data[name]) == bytes(before.side_data[name])
 
@@ -190,3 +195,89 @@ def test_hdr_keeps_its_mastering_display(tmp_path):
 def test_an_rgb_video_gets_a_named_matrix(tmp_path):
     first = decoded(reframed(write(tmp_path / "a.mov", "png", "rgb24")))[0]
     assert first.colorspace == 1 and np.abs(first.to_ndarray(format="rgb24") - 255 * RAMPS[:, 16:48]).mean() < 3
+
+
+def with_tracks(source, path):
+    """Two sound tracks, of which the second is the default, and forced subtitles."""
+    text = source.with_name("a.srt")
+    text.write_text("1\n00:00:00,200 --> 00:00:00,700\nHallo\n")
+    flags = av.stream.Disposition
+    with av.open(str(source)) as film, av.open(str(text)) as words, av.open(str(path), "w") as file:
+        picture, sound, lines = film.streams.video[0], film.streams.audio[0], words.streams.subtitles[0]
+        tracks = [(picture, "und", 0), (sound, "eng", 0), (sound, "fra", flags.default), (lines, "deu", flags.forced)]
+        copies = [file.add_stream_from_template(track) for track, _, _ in tracks]
+        for copy, (_, language, disposition) in zip(copies, tracks, strict=True):
+            copy.metadata["language"], copy.disposition = language, disposition
+        file.add_attachment("a.ttf", "font/ttf", b"a font")
+        for copy, (track, _, _) in zip(copies, tracks, strict=True):
+            with av.open(track.container.name) as again:
+                for packet in filter(lambda packet: packet.size, again.demux(again.streams[track.index])):
+                    packet.stream = copy
+                    file.mux(packet)
+    return path
+
+
+def test_languages_flags_subtitles_and_fonts_are_kept(tmp_path):
+    saved = reframed(with_tracks(write(tmp_path / "a.mp4", sound=1), tmp_path / "b.mkv"))
+    flags = av.stream.Disposition
+    with av.open(str(saved)) as file:
+        labels = [(track.language, track.disposition) for track in list(file.streams)[1:4]]
+        assert labels == [("eng", 0), ("fra", flags.default), ("deu", flags.forced)]
+        assert file.streams.attachments[0].data == b"a font"
+        line = next(file.demux(subtitles=0))
+        assert bytes(line) == b"Hallo" and float(line.pts * line.time_base) == pytest.approx(0.2, abs=0.03)
+
+
+def write_fields(path, order):
+    """Even rows are bright, and odd ones dark."""
+    rows = np.broadcast_to(np.where(np.arange(96) % 2, 40, 200).astype(np.uint8)[:, None, None], (96, 128, 3))
+    with av.open(str(path), "w") as file:
+        track = file.add_stream("libx264", 25, {"flags": "+ildct"}, width=128, height=96)
+        marker = Filters()
+        for at in range(5):
+            frame = av.VideoFrame.from_ndarray(rows.copy()).reformat(format="yuv420p")
+            frame = marker.apply(frame, [f"setfield={order}"])
+            frame.pts, frame.time_base = at, Fraction(1, 25)
+            file.mux(track.encode(frame))
+        file.mux(track.encode())
+    return path
+
+
+@pytest.mark.parametrize(("order", "first"), [("tff", 200), ("bff", 40)])
+@pytest.mark.parametrize("options", [[], ["--zoom", 1.3], ["--size", "72x128"], ["--pad", "blur", "--mask", "m.png"]])
+def test_interlacing_keeps_its_fields_apart_and_in_order(command, order, first, options):
+    Path("in").mkdir()
+    write_fields(Path("in/a.mts"), order)
+    Image.fromarray(np.pad(np.full((30, 100), 255, np.uint8), [(33, 33), (14, 14)])).save("m.png")
+    assert command("reframe", "in", "--engine", "fast", *options)[0] == 0
+    [saved] = Path("reframed").iterdir()
+    frame = decoded(saved)[0]
+    earlier = "field=top" if Filters().passes(frame, "select=eq(interlace_type,TOPFIRST)") else "field=bottom"
+    field = Filters().apply(frame, [earlier]).to_ndarray(format="rgb24")
+    assert frame.interlaced_frame and np.abs(field[len(field) // 2].astype(int) - first).max() < 12
+
+
+def test_a_size_that_changes_is_scaled_and_never_stretched(command, tmp_path):
+    with open("a.mts", "wb") as whole:
+        for number, (width, height) in enumerate([(160, 96), (320, 192), (96, 96)]):
+            square = np.full((height, width, 3), 90, np.uint8)
+            square[height // 3 : -height // 3, width // 2 - height // 6 : width // 2 + height // 6] = 250
+            with av.open(part := io.BytesIO(), "w", "mpegts") as file:
+                track = file.add_stream("libx264", 25, {"bf": "0"}, width=width, height=height)
+                for at in range(6):
+                    frame = av.VideoFrame.from_ndarray(square)
+                    frame.pts, frame.time_base = 6 * number + at, Fraction(1, 25)
+                    file.mux(track.encode(frame))
+                file.mux(track.encode())
+            whole.write(part.getvalue())
+    assert len(reframe("a.mts", engine="fast")) == 18
+    saved = Saver(Path("a.mts")).save([Crop(Box(50, 0, 60, 96), 0, (160, 96))] * 18, tmp_path / "b.mts")
+    bright = np.array(list(read_frames(saved)))[..., 1] > 170
+    assert bright.any(axis=1).sum(axis=1).tolist() == bright.any(axis=2).sum(axis=1).tolist() == [32] * 18
+
+
+def test_a_size_that_cannot_be_encoded_is_refused_before_the_work(command, tmp_path, monkeypatch):
+    write(tmp_path / "a.mp4", pixels="yuv420p10le", tags=HDR_TAGS)
+    monkeypatch.setattr("cropper_core.cli.reframe.frames_of", pytest.fail)
+    status, _, err = command("reframe", "a.mp4", "--size", "4x8", "--engine", "fast")
+    assert status == 1 and "can't encode video of 4x8" in err and not Path("reframed").exists()

@@ -9,11 +9,13 @@ from itertools import groupby
 import numpy as np
 import scipy
 
-from ...geometry import Box, frame
+from ...geometry import Box, Edges, areas_of, frame, overlap
 from ...results import DOUBTFUL
+from ...subjects.detections import SceneDetections
 from ...subjects.doubt import Doubt, doubt_about
 from .planning import Plan
 
+_HELD_SHARE = 0.9
 _LOST = "The subject is out of sight."
 _ABSENT = "The subject isn't in this shot."
 _BARS = "Some of the bars show."
@@ -40,7 +42,7 @@ def frame_doubts(plan: Plan, boxes: Sequence[Box], absent: bool, barred: bool) -
     """For each frame of a shot. `absent` says that it lacks the subject that was asked for."""
     shot, scale = plan.shot, frame(plan.image_size)
     at_keys = [
-        doubt_about(key.scene, boxes[at - shot.frames.start].edges / scale, chosen=plan.target is not None)
+        _doubt(key.scene, boxes[at - shot.frames.start].edges / scale, chosen=plan.target is not None)
         for at, key in shot.keys.items()
     ]
     # One key frame alone is more often the detector's slip than the camera's.
@@ -65,6 +67,14 @@ def stretches(doubts: Sequence[Doubt], spans: Sequence[tuple[float, float] | Non
         yield Stretch(
             range(frames[0], frames[-1] + 1), first[0] if first else None, last[1] if last else None, worst, notes
         )
+
+
+def _doubt(scene: SceneDetections, crop: Edges, chosen: bool) -> Doubt:
+    """A narrow crop of a wide clip is bound to cut the body, which is no fault while it holds the head."""
+    heads = scene.heads.main
+    if (overlap(heads, crop) >= _HELD_SHARE * areas_of(heads)).any():
+        scene = SceneDetections(heads=scene.heads, texts=scene.texts)
+    return doubt_about(scene, crop, chosen)
 
 
 def _differ(value: float, doubt: Doubt) -> bool:
