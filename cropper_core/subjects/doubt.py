@@ -17,6 +17,8 @@ _SUBJECT_LOSS, _HEAD_LOSS, _TEXT_LOSS = (0.03, 0.26), (0.03, 0.2), (0.06, 0.25)
 _CREDENCE = ((0.1, 0.5, 0.8), (0.3, 0.85, 1.0))
 _SECOND_SUBJECT = 0.55
 _FIGURE, _HEAD, _OTHER_HEAD, _TEXT, _TITLE_LEFT_OUT = 0.85, 0.97, 0.45, 0.75, 0.6
+# A figure that keeps its head is often a fair portrait, so its cut is flagged, but after the others.
+_PORTRAIT = 0.55
 _LEFT_OUT = 0.08
 # Text with this share of the picture is a title. A head of this share of the crop's height is noticed.
 _TITLE_AREA, _NOTICED_HEAD = 0.025, 0.1
@@ -69,13 +71,19 @@ def _subject_faults(scene: SceneDetections, crop: Edges) -> Iterator[_Fault]:
         kept = _kept(crop, box)
         # The other labels are too often wrong to be said.
         name = "person" if label == "person" else "subject"
-        yield _Fault(
-            credence * _ramp(1 - kept, _SUBJECT_LOSS), _loss_of(f"{'another' if at else 'the'} {name}", kept), box
-        )
+        article = "another" if at else "a" if kept < _LEFT_OUT and name == "person" else "the"
+        likelihood = min(credence * _ramp(1 - kept, _SUBJECT_LOSS), _worst_for(box, scene, crop))
+        yield _Fault(likelihood, _loss_of(f"{article} {name}", kept), box)
     if not len(scene.main_objects):
         for box in scene.figures.main[:1]:
             kept = _kept(crop, box)
-            yield _Fault(_FIGURE * _ramp(1 - kept, _SUBJECT_LOSS), _loss_of("the subject", kept), box)
+            likelihood = min(_FIGURE * _ramp(1 - kept, _SUBJECT_LOSS), _worst_for(box, scene, crop))
+            yield _Fault(likelihood, _loss_of("the subject", kept), box)
+
+
+def _worst_for(subject: Edges, scene: SceneDetections, crop: Edges) -> float:
+    heads = [head for head in scene.heads.main if _kept(subject, head) > 0.5]
+    return _PORTRAIT if heads and all(1 - _kept(crop, head) <= _HEAD_LOSS[0] for head in heads) else 1
 
 
 def _head_faults(scene: SceneDetections, crop: Edges, chosen: bool) -> Iterator[_Fault]:

@@ -9,6 +9,7 @@ from pictures import STREET_HEAD, STREET_WOMAN, holds
 from PIL import Image, ImageDraw, ImageOps
 
 from cropper_core import Box, crop, crop_formats
+from cropper_core.engines import load_engine
 from cropper_core.imaging.borders import content_of
 from cropper_core.imaging.pixels import as_pixels
 from cropper_core.subjects.detections import Detections, SceneDetections
@@ -112,3 +113,9 @@ def test_fine_print_never_wins_over_the_subject(kind):
     scene = SceneDetections(texts=logos, labels=("object",) * (kind == "objects"), **{kind: sure((0.1, 0.3, 0.4, 0.7))})
     keeps_the_subject, keeps_the_logos = CutPenalty(scene)(np.array([[0.02, 0, 0.8, 1], [0.2, 0, 0.98, 1]]))
     assert keeps_the_subject < keeps_the_logos
+
+
+def test_a_figure_that_keeps_its_head_is_flagged_after_worse_cuts(street):
+    portrait = crop(street, "16:9", engine="fast")[0]
+    beheaded = doubt_about(load_engine("fast").analyse(street).analysis.detections, np.array([0, 0.4, 1, 1]))
+    assert 0.5 <= portrait.doubt < 0.7 < beheaded.value
