@@ -63,6 +63,8 @@ _TORSO = Rule((0.08, 0.1, -0.08, -0.5), 0.3, 0.2, 0.0)
 _BYSTANDER = Rule((0.15, 0.2, -0.15, -0.5), 0.2, 0.2, 0.0)
 _OBJECT = Rule((0, 0, 0, 0), 0.6, 0.08, 2.0)
 _ROOM = Rule((-0.1, -0.1, 0.1, 0.1), 0.12, 0.12, 2.0)
+# Where no head is seen on a creature, it is likeliest at the top.
+_TOP = Rule((0, -0.04, 0, -0.75), 1.2, 0.3, 2.0)
 _WORDS = Rule((0, 0, 0, 0), 1.4, 0.12, 0.06)
 
 
@@ -127,6 +129,8 @@ def _subject_rows(scene: SceneDetections) -> Iterator[NDArray[Any]]:
         boxes = objects.boxes + _OBJECT_MARGIN * np.array([-1, -1, 1, 1])
         yield _OBJECT.rows(boxes, weights)
         yield _ROOM.rows(boxes, weights)
+        headless = overlap(boxes[:, None], heads.sure).sum(axis=1) == 0
+        yield _TOP.rows(boxes, weights * (headless & np.isin(scene.labels, ["animal"])))
 
 
 def _is_fine_print(texts: Detections) -> NDArray[np.bool_]:
