@@ -8,7 +8,7 @@ import pytest
 from pictures import STREET_HEAD, holds
 from PIL import Image, ImageCms, ImageFilter, ImageOps
 
-from cropper_core import Box, InputError, bucket_folder
+from cropper_core import Box, InputError, bucket_folder, crop
 from cropper_core.imaging.pixels import as_pixels
 from cropper_core.jobs.training_sets import duplicates
 from cropper_core.jobs.training_sets.blur import is_blurred
@@ -115,6 +115,19 @@ def test_the_bucket_goes_by_what_lies_inside_bars(run, source, rider):
     ImageOps.expand(rider.resize((400, 400)), (150, 0)).save(source / "a.png")
     [record] = run().records
     assert record.bucket == [256, 256] and holds((150, 0, 400, 400), record.box)
+
+
+@pytest.mark.slow
+def test_the_doubt_is_the_crops_own_and_orders_the_sheet(source, out, street, rider):
+    rider.save(source / "a.png")
+    street.crop((160, 0, 240, 400)).resize((320, 1600)).save(source / "b.png")
+    result = bucket_folder(source, out, pixels=256**2, multiple=256, engine="fast")
+    crops = [
+        crop(source / each.source, "256x256", min_size=each.box[2] - 2, engine="fast")[0] for each in result.records
+    ]
+    doubts = [record.doubt for record in result.records]
+    assert doubts == pytest.approx([each.doubt for each in crops], abs=0.02) and len(set(doubts)) == 2
+    assert [tile.doubt for tile in result.worst] == sorted(doubts, reverse=True)
 
 
 @pytest.mark.slow

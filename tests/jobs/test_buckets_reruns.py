@@ -61,6 +61,23 @@ def test_a_renamed_source_takes_its_edits_and_its_deletion_along(run, source, ou
     }
 
 
+@pytest.mark.parametrize("swapped", [True, False])
+def test_renumbered_sources_keep_their_own_edits(run, source, out, swapped):
+    run()
+    before = contents(out)
+    for stem in "ab":
+        (out / f"{stem}.txt").write_text(f"{stem}, edited")
+    (source / "a.jpg").rename(source / "away")
+    (source / "b.jpg").rename(source / "a.jpg")
+    if swapped:
+        (source / "away").rename(source / "b.jpg")
+    run()
+    after, place = contents(out), "b" if swapped else ".set-aside/a"
+    assert (after["a.jpg"], after["a.txt"]) == (before["b.jpg"], b"b, edited")
+    assert (after[f"{place}.jpg"], after[f"{place}.txt"]) == (before["a.jpg"], b"a, edited")
+    assert len(seen(out)) == (4 if swapped else 2)
+
+
 @pytest.mark.parametrize("side", ["in", "out"])
 def test_a_deleted_caption_doesnt_give_the_picture_twice(run, tmp_path, out, side):
     run()

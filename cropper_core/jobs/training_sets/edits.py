@@ -41,10 +41,18 @@ def set_aside(out: Path, name: str) -> str:
     return kept.relative_to(out).as_posix()
 
 
-def withdraw(source: Path, out: Path, earlier: Iterable[Record], current: Iterable[Record]) -> dict[str, str]:
+def remove_if_empty(out: Path, name: str) -> None:
+    """The folder that held the file `name`."""
+    with suppress(OSError):
+        (out / name).parent.rmdir()
+
+
+def withdraw(
+    out: Path, earlier: Iterable[Record], current: Iterable[Record], sources: Container[str]
+) -> dict[str, str]:
     """Takes out the files of `earlier` that `current` have no use for, and returns where any were set aside.
 
-    Only what the source can give again is deleted. An edited caption stays, since without a picture it does no harm.
+    Only what `sources` can give again is deleted. An edited caption stays, since without a picture it does no harm.
     """
     used = {name for record in current if record.is_in_set for name in record.names}
     owners = defaultdict(list)
@@ -54,13 +62,12 @@ def withdraw(source: Path, out: Path, earlier: Iterable[Record], current: Iterab
     moved = {}
     for name, records in sorted(owners.items()):
         path = out / name
-        edited = is_edited(path, [record.written.get(name) for record in records])
+        edited = is_edited(path, [record.written.get(name, "") for record in records])
         if not path.is_file() or (edited and path.suffix.lower() not in FORMATS):
             continue
-        if edited or not (source / records[-1].source).is_file():
+        if edited or records[-1].source not in sources:
             moved[name] = set_aside(out, name)
         with writing(path):
             remove(path)
-        with suppress(OSError):
-            path.parent.rmdir()
+        remove_if_empty(out, name)
     return moved

@@ -102,19 +102,18 @@ def fill(
 
     plan = Plan(step, sources, manifest)
     plan.note_deletions(curation.restore)
-    plan.follow_renames()
-    set_aside = plan.withdraw_gone()
-    jobs = [plan.job(name) for name in sources.pictures]
+    set_aside = plan.follow_sources()
+    jobs = plan.jobs(sources.pictures)
     done = {job.source for job in jobs if plan.is_done(job)}
     for mask in sources.masks:
         manifest.current.pop(mask, None)
     run([job for job in jobs if job.source not in done or _predates_flags(job)])
-    if returning := [plan.job(name) for name in wanted_back(manifest, drop) if name in sources.pictures]:
+    if returning := plan.jobs(name for name in wanted_back(manifest, drop) if name in sources.pictures):
         run(returning)
     drop_flagged(manifest, drop)
     for name, problem in sources.problems.items():
         manifest.current[name] = [Record(name, "", problem)]
-    set_aside |= withdraw(source, out, manifest.history, manifest.records)
+    set_aside |= withdraw(out, manifest.history, manifest.records, {*sources.pictures, *sources.masks})
     manifest.compact()
     return _described(step, manifest.records, len(done), set_aside)
 

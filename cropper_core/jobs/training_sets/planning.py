@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from itertools import chain, count
 from pathlib import Path
+from uuid import uuid4
 
-from ...imaging.saving import writing
-from .captions import captions_of
-from .edits import withdraw
-from .manifest import DELETED, Manifest, Record, digest_of
+from .edits import SET_ASIDE, withdraw
+from .manifest import DELETED, Manifest, Record
+from .renames import earlier_names, moved
 from .sources import Sources, stamp_of, stem_of
 from .step import Job, Step, output_stem
 
@@ -19,46 +20,44 @@ from .step import Job, Step, output_stem
 class Plan:
     def __init__(self, step: Step, sources: Sources, manifest: Manifest) -> None:
         self._step, self._sources, self._manifest = step, sources, manifest
-        self._digests: dict[str, set[str]] = {}
-        for record in manifest.history:
-            self._digests.setdefault(record.source, set()).update(record.written.values())
-        self._gone = [name for name in manifest.current if not sources.may_hold(name) and name not in sources.masks]
-        self._stems = self._chosen_stems()
 
     def note_deletions(self, restore: bool) -> None:
         for records in list(self._manifest.current.values()):
             self._manifest.update([self._with_deletion(record, restore) for record in records])
 
-    def follow_renames(self) -> None:
-        """A renamed source takes its outputs along, with the user's edits and deletions."""
-        current = self._manifest.current
-        gone = {current[name][0].source_digest: name for name in self._gone}
-        sizes = {current[name][0].source_bytes for name in self._gone}
-        for name in [name for name in self._sources.pictures if gone and name not in current]:
-            path, earlier = self._step.source / name, None
-            with suppress(OSError):
-                if path.stat().st_size in sizes:
-                    earlier = gone.pop(digest_of(path.read_bytes()), None)
-            if earlier:
-                self._digests[name] = self._digests[earlier]
-                self._manifest.update([self._moved(record, name) for record in current[earlier]])
-
-    def withdraw_gone(self) -> dict[str, str]:
-        """Takes out what was made from sources that are no more, and returns where it was set aside."""
-        gone, manifest = set(self._gone), self._manifest
+    def follow_sources(self) -> dict[str, str]:
+        """Takes out what gone sources gave, and renames what renamed ones gave. Returns where any was set aside."""
+        out, manifest, sources = self._step.out, self._manifest, self._sources
+        current = manifest.current
+        gone = {name for name in current if not sources.may_hold(name) and name not in sources.masks}
+        changed = [
+            name for name, stamp in self._stamps.items() if name not in current or current[name][0].stamp != stamp
+        ]
+        renames = earlier_names(self._step.source, current, changed, sorted(gone))
+        # Renumbered pictures take each other's names, so all make way before any moves in.
+        waiting = [[_made_way(out, record, name) for record in current[old]] for name, old in renames.items()]
+        gone |= {*renames, *renames.values()}
         leaving = [record for record in manifest.history if record.source in gone]
-        staying = [record for record in manifest.records if record.source not in gone]
-        set_aside = withdraw(self._step.source, self._step.out, leaving, staying)
+        set_aside = withdraw(out, leaving, [record for record in manifest.records if record.source not in gone], ())
         manifest.forget(gone)
+        for records in waiting:
+            for at, record in enumerate(records):
+                records[at], in_the_way = moved(out, record, output_stem(self._stems[record.source], record.shot))
+                set_aside |= in_the_way
+            manifest.update(records)
         return set_aside
 
-    def job(self, name: str) -> Job:
-        masks, source = self._sources.pictures[name], self._step.source
-        stamp = stamp_of(source / name, [source / mask for mask in masks.values()])
-        earlier = self._manifest.current.get(name, [])
-        # Version 0.4.0 took a mask for a picture, so it may have a record of its own.
-        digests = [digest for each in (name, *masks.values()) for digest in self._digests.get(each, ())]
-        return Job(name, stamp, self._stems[name], masks, earlier, digests)
+    def jobs(self, names: Iterable[str]) -> list[Job]:
+        made: dict[str, list[str]] = defaultdict(list)
+        for record in self._manifest.history:
+            made[record.source] += record.written.values()
+        jobs = []
+        for name in names:
+            masks, earlier = self._sources.pictures[name], self._manifest.current.get(name, [])
+            # Version 0.4.0 took a mask for a picture, so it may have a record of its own.
+            digests = [digest for each in (name, *masks.values()) for digest in made[each]]
+            jobs.append(Job(name, self._stamps[name], self._stems[name], masks, earlier, digests))
+        return jobs
 
     def is_done(self, job: Job) -> bool:
         if not job.earlier or len(job.earlier) < len(job.earlier[-1].shots):
@@ -78,31 +77,13 @@ class Plan:
             return replace(record, left_out=None, stamp="")
         return replace(record, left_out=DELETED)
 
-    def _moved(self, record: Record, source: str) -> Record:
-        if record.output is None:
-            return replace(record, source=source)
-        out, old_stem = self._step.out, stem_of(record.output)
-        new_stem = output_stem(self._stems[source], record.shot)
-        # Captions are often written in the set, by a tagger, and masks are painted there.
-        beside = [*captions_of(out / record.output), out / f"{old_stem}-masklabel.png"]
-        own = {*record.names, *(path.relative_to(out).as_posix() for path in beside)}
-        names = {name: new_stem + name.removeprefix(old_stem) for name in own}
-        for name, new_name in names.items():
-            if (out / name).is_file() and not (out / new_name).exists():
-                with writing(out / new_name):
-                    (out / new_name).parent.mkdir(parents=True, exist_ok=True)
-                    (out / name).rename(out / new_name)
-        with suppress(OSError):
-            (out / record.output).parent.rmdir()
-        return replace(
-            record,
-            source=source,
-            output=names[record.output],
-            written={names[name]: digest for name, digest in record.written.items()},
-            left_alone=[names[name] for name in record.left_alone],
-        )
+    @cached_property
+    def _stamps(self) -> dict[str, str]:
+        source, pictures = self._step.source, self._sources.pictures
+        return {name: stamp_of(source / name, map(source.joinpath, masks.values())) for name, masks in pictures.items()}
 
-    def _chosen_stems(self) -> dict[str, str]:
+    @cached_property
+    def _stems(self) -> dict[str, str]:
         """Captions, masks and trainers' caches go by the stem, so a.jpg and a.png can't share one."""
         stems = {
             record.source: stem_of(record.output).removesuffix(output_stem("", record.shot))
@@ -118,6 +99,10 @@ class Plan:
 
     def _with_shots(self, stem: str) -> Iterable[str]:
         return [output_stem(stem, shot).casefold() for shot in (None, *(self._step.content.shots or ()))]
+
+
+def _made_way(out: Path, record: Record, source: str) -> Record:
+    return moved(out, replace(record, source=source), f"{SET_ASIDE}/{uuid4().hex}")[0]
 
 
 def _stems_for(name: str) -> Iterator[str]:

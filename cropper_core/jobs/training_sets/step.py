@@ -10,6 +10,7 @@ from pathlib import Path
 
 from PIL import Image
 
+from ...constraints.value import Constraints
 from ...engines import AnalysedImage, Engine
 from ...errors import CropperError, SubjectNotFound
 from ...geometry import Box
@@ -18,6 +19,8 @@ from ...imaging.reading import reading, upright
 from ...imaging.saving import save_bytes, writing
 from ...imaging.views import View, view_of_decoded
 from ...results import Crop
+from ...search.judging import judged
+from ...subjects.detections import SceneDetections
 from ...support.threads import checkpoint
 from ..stages import run_stages
 from .blur import is_blurred
@@ -71,11 +74,11 @@ class Step:
         require_usual_format(path)
         return view_of_decoded(upright(path), path)
 
-    def _choose(self, job: Job, image: AnalysedImage) -> Choices:
-        return Chooser(image, self.buckets, self.content).choose()
+    def _choose(self, job: Job, image: AnalysedImage) -> tuple[Choices, SceneDetections]:
+        return Chooser(image, self.buckets, self.content).choose(), image.analysis.detections
 
-    def _save(self, job: Job, view: View, choices: Choices) -> list[Record]:
-        path = self.source / job.source
+    def _save(self, job: Job, view: View, chosen: tuple[Choices, SceneDetections]) -> list[Record]:
+        path, (choices, scene) = self.source / job.source, chosen
         with reading(path):
             content = path.read_bytes()
         common = Record(
@@ -88,16 +91,18 @@ class Step:
             fingerprint=fingerprint_of(view.pixels),
         )
         picture = view.original(path)
-        return [self._save_crop(job, replace(common, shot=shot), picture, crop) for shot, crop in choices.items()]
+        return [
+            self._save_crop(job, replace(common, shot=shot), picture, crop, scene) for shot, crop in choices.items()
+        ]
 
-    def _save_crop(self, job: Job, record: Record, picture: Image.Image, crop: Crop) -> Record:
+    def _save_crop(self, job: Job, record: Record, picture: Image.Image, crop: Crop, scene: SceneDetections) -> Record:
         path = self.source / job.source
         earlier = next((each for each in job.earlier if each.shot == record.shot), Record(job.source, ""))
         if earlier.left_out == DELETED and _is_same_picture(earlier, record):
             return replace(record, output=earlier.output, left_out=DELETED)
         edited = earlier.output is not None and is_edited(self.out / earlier.output, job.digests)
         if edited or _has_same_pixels(earlier, record):
-            crop = _as_before(crop, earlier)
+            crop = _as_before(crop, earlier, scene)
         cut, captions = cut_picture(picture, path, crop), read_captions(path)
         masks = {ending: encoded_mask(self.source / name, crop) for ending, name in job.masks.items()}
         output = self.out / (output_stem(job.stem, record.shot) + suffix_for(picture, path))
@@ -156,11 +161,13 @@ def _has_same_pixels(earlier: Record, now: Record) -> bool:
     return earlier.stamp == now.stamp or earlier.source_digest == now.source_digest
 
 
-def _as_before(crop: Crop, earlier: Record) -> Crop:
+def _as_before(crop: Crop, earlier: Record, scene: SceneDetections) -> Crop:
     """A crop that the user has seen stays put, and its masks go by it."""
     if not (earlier.box and earlier.bucket) or earlier.source_size not in (None, list(crop.source_size)):
         return crop
     box, (width, height) = Box(*earlier.box), earlier.bucket
     if box.x + box.width > crop.source_size[0] or box.y + box.height > crop.source_size[1]:
         return crop
-    return replace(crop, box=box, output_size=(width, height))
+    if (box, (width, height)) == (crop.box, crop.output_size):
+        return crop
+    return judged(Crop(box, crop.score, crop.source_size, (width, height)), scene, Constraints(size=(width, height)))
