@@ -28,8 +28,8 @@ _SCORED_PIXELS = 2048
 _UNNOTICEABLE = 1.5
 # A picture with a narrower range of greys is a flat colour, which is no dulled photo.
 _LEAST_RANGE = 0.06
-# Burning skin over a hundredth of the picture costs as much as missing its colour by 1.
-_BURN_COST = 100
+# Burning skin over a twentieth of the picture costs as much as missing its colour by 1.
+_BURN_COST = 20
 
 
 class ColourModel(nn.Module):
@@ -61,8 +61,10 @@ class ColourAnalysis:
         self._ideal = edited_sample(self._sample, self.best)[0]
 
     def score(self, edits: Iterable[Edit]) -> list[float]:
-        results = (edited_sample(self._sample, edit)[0] for edit in edits)
-        return [-distance(each, self._ideal) - _BURN_COST * burnt_skin(self._ideal, each) for each in results]
+        return [-self._cost(edited_sample(self._sample, edit)[0]) for edit in edits]
+
+    def _cost(self, result: Tensor) -> float:
+        return distance(result, self._ideal) + _BURN_COST * burnt_skin(self._ideal, result) / len(result)
 
 
 def _restoring_edit(model: ColourModel, photos: Sequence[Tensor], sample: Tensor) -> Edit:

@@ -35,8 +35,11 @@ def _kind_of(scene: SceneDetections) -> tuple[str, bool]:
     has_head, has_object = len(scene.heads.main) > 0, len(scene.main_objects) > 0
     if label == _ANIMAL:
         return label, has_head or has_object
-    if has_head or (len(scene.figures.main) and not has_object):
-        return _PERSON, has_head
+    if has_object and label != _PERSON:
+        # With a head too, it may be a car with its driver, or a portrait beside a car.
+        return label, not has_head
+    if has_head or len(scene.figures.main):
+        return _PERSON, has_head or has_object
     return label, has_object
 
 
