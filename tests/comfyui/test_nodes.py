@@ -19,7 +19,7 @@ def test_load_crop_save(graph, street, ratio):
     assert float(out["scores"][0]) == pytest.approx(expected.score, abs=0.05)
     assert same_pixels(out["images"][0], street.crop(box.edges))
     assert out["masks"][0].size == box[2:] and not np.any(out["masks"][0])
-    assert out["preview"][0].getpixel((box.x, box.y + 50))[2] == 0 and out["notes"] == [""]
+    assert out["preview"][0].getpixel((box.x, box.y + 50))[2] == 0 and out["notes"] == ["\n".join(expected.notes)]
 
 
 def test_a_mask_guides_the_crop_and_comes_out_cropped(graph, rider):
