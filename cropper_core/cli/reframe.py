@@ -35,7 +35,7 @@ def run(options: Namespace) -> int:
     masks = _masks(options.mask)
 
     def work(path: Path) -> tuple[Reframing, Path | None]:
-        saver = out and Saver(path, constraints.size)
+        saver = None if out is None else Saver(path, constraints.size)
         with tqdm(frames_of(path), unit="frame", leave=False, delay=1) as frames:
             found = reframer.reframe(iter(frames), masks)
         if out is None or saver is None:

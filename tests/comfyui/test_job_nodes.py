@@ -49,6 +49,26 @@ def test_a_clip_with_a_missed_detection_keeps_every_frame(graph, street):
     assert [bool(np.any(mask)) for mask in out["masks"]] == [at != 11 for at in range(24)]
 
 
+def test_a_clip_follows_a_mask_on_one_frame_and_says_when_it_is_lost(graph, street):
+    places = np.linspace(-100, 200, 24).astype(int)
+    frames = [Image.fromarray(pixels) for pixels in panned(street, places, (640, 360))]
+    for frame in (hidden := [frames[-1].copy() for _ in range(16)]):
+        frame.paste((90, 90, 90), (365, 0, 440, 85))
+    heads = [STREET_HEAD._replace(x=STREET_HEAD.x + at) for at in places]
+    clip, mask = graph.load(*frames, *hidden)[0], graph.mask((640, 360), heads[5])
+    made = graph.add("CropperReframe", frames=clip, ratio="9:16", engine="fast", mask=mask, mask_frame=6, fps=8)
+    out = graph.run(boxes=made[2], text=made[3])
+    assert all(map(holds, out["boxes"], heads)) and "0:03.00 to 0:05.00" in out["text"][0]
+
+
+def test_a_clip_takes_a_shot_and_pads_it(graph, street):
+    clip = graph.load(*(Image.fromarray(pixels) for pixels in panned(street, [100, 104, 108], (640, 400))))[0]
+    made = graph.add("CropperReframe", frames=clip, ratio="1:1", engine="fast", shot="head", pad="blur")
+    out = graph.run(images=made[0], boxes=made[2])
+    assert len(out["images"]) == 3 and out["boxes"][0].width < 130
+    assert holds(out["boxes"][0], STREET_HEAD._replace(x=STREET_HEAD.x + 100))
+
+
 def test_a_training_set_follows_its_folder(comfy, street):
     (source := comfy.base / "input" / "photos").mkdir()
     for name, report in (("a.png", "Pictures: 1"), ("b.png", "Pictures: 2")):

@@ -281,3 +281,22 @@ def test_a_size_that_cannot_be_encoded_is_refused_before_the_work(command, tmp_p
     monkeypatch.setattr("cropper_core.cli.reframe.frames_of", pytest.fail)
     status, _, err = command("reframe", "a.mp4", "--size", "4x8", "--engine", "fast")
     assert status == 1 and "can't encode video of 4x8" in err and not Path("reframed").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "pixels", "tags"),
+    [
+        ("a.mp4", "libx264", "yuv420p", {"colorspace": 1}),
+        ("a.mp4", "libx264", "yuv420p10le", HDR_TAGS),
+        ("a.avi", "mjpeg", "yuvj420p", {}),
+        ("a.mov", "png", "rgb24", {}),
+        ("a.mkv", "ffv1", "yuv444p16le", HDR_TAGS),
+    ],
+)
+def test_padded_and_plain_frames_have_the_sources_colours(tmp_path, name, codec, pixels, tags):
+    source = write(tmp_path / name, codec, pixels, [RAMPS] * 2, tags=tags)
+    plain = Crop(BOX, 0, (64, 48), (32, 48))
+    padded = Crop(Box(16, 8, 32, 32), 0, (64, 48), (32, 48), canvas=BOX, pad="blur")
+    shown = next(read_frames(source))[8:40, 16:48].astype(int)
+    for frame in read_frames(Saver(source).save([plain, padded], source.with_stem("saved"))):
+        assert np.abs(frame[8:40] - shown).mean(axis=(0, 1)).max() < 3.5

@@ -8,10 +8,12 @@ from pictures import STREET_HEAD, STREET_WOMAN, holds, mask_of, panned
 from PIL import Image, ImageOps
 
 from cropper_core import Box, InputError, reframe
+from cropper_core.directing.locator import Locator
 from cropper_core.jobs.video.bars import Bars, contents
 from cropper_core.jobs.video.leads import lead_heads
 from cropper_core.jobs.video.watching import KeyFrame, Shot
 from cropper_core.subjects.detections import Detections, SceneDetections
+from cropper_core.subjects.subject import Subject
 
 SIZE = (640, 360)
 slow = pytest.mark.slow
@@ -93,6 +95,14 @@ def test_words_stay_with_one_individual_who_changes_sides(woman):
     frames = staged((other, walk(480, 10, y=20)), (woman, way))
     boxes = reframe(frames, subject="the left person", engine="fast")
     assert all(holds(box, head_at(corner)) for box, corner in zip(boxes, way, strict=True))
+
+
+@slow
+def test_a_named_subject_that_is_too_wide_and_has_no_head_is_doubted(monkeypatch):
+    monkeypatch.setattr(Locator, "asked_for", lambda *_: Subject(Box(50, 100, 500, 100), "bus", 1, SIZE))
+    [stretch] = reframe([ground()] * 3, subject="the bus", engine="fast").doubts
+    assert stretch.frames == range(3) and "pad makes room" in stretch.notes[0] and stretch.start is None
+    assert not reframe([ground()] * 3, subject="the bus", pad="blur", engine="fast").doubts
 
 
 @slow

@@ -9,13 +9,14 @@ from itertools import groupby
 import numpy as np
 import scipy
 
-from ...geometry import Box, Edges, areas_of, frame, overlap
+from ...geometry import Box, Edges, areas_of, frame, overlap, sides_of
 from ...results import DOUBTFUL
 from ...subjects.detections import SceneDetections
 from ...subjects.doubt import Doubt, doubt_about
 from .planning import Plan
 
-_HELD_SHARE = 0.9
+_HELD_SHARE, _OVERSIZE = 0.9, 1.2
+_TOO_LARGE = "The subject doesn't fit, and no head was found to keep. pad makes room."
 _LOST = "The subject is out of sight."
 _ABSENT = "The subject isn't in this shot."
 _BARS = "Some of the bars show."
@@ -50,7 +51,7 @@ def frame_doubts(plan: Plan, boxes: Sequence[Box], absent: bool, barred: bool) -
     by_value = {doubt.value: doubt for doubt in at_keys}
     nearest = np.interp(shot.frames, list(shot.keys), range(len(at_keys))).round().astype(int)
     doubts = [by_value[steadied[at]] if _differ(steadied[at], at_keys[at]) else at_keys[at] for at in nearest]
-    always = (_BARS,) * barred + (_ABSENT,) * absent
+    always = (_BARS,) * barred + (_ABSENT,) * absent + (_TOO_LARGE,) * _is_cut_blindly(plan)
     lost = np.zeros(len(doubts), dtype=bool) if plan.target is None else plan.target.lost
     certain = [always + (_LOST,) * bool(gone) for gone in lost]
     return [Doubt(1.0, notes) if notes else doubt for doubt, notes in zip(doubts, certain, strict=True)]
@@ -75,6 +76,12 @@ def _doubt(scene: SceneDetections, crop: Edges, chosen: bool) -> Doubt:
     if (overlap(heads, crop) >= _HELD_SHARE * areas_of(heads)).any():
         scene = SceneDetections(heads=scene.heads, texts=scene.texts)
     return doubt_about(scene, crop, chosen)
+
+
+def _is_cut_blindly(plan: Plan) -> bool:
+    if plan.target is None or plan.target.aim is not None:
+        return False
+    return bool((np.median(sides_of(plan.target.core), axis=0) > _OVERSIZE * plan.sides).any())
 
 
 def _differ(value: float, doubt: Doubt) -> bool:

@@ -135,7 +135,7 @@ def _matches(window: NDArray[Any], template: NDArray[Any], weights: NDArray[Any]
     return (2 * covariance + 1e-4) / (spread + (weights * own**2).sum() + 1e-4)
 
 
-def _patch(picture: Image.Image, box: Edges, size: tuple[Any, ...]) -> NDArray[np.float32]:
+def _patch(picture: Image.Image, box: Edges, size: tuple[Any, ...]) -> NDArray[Any]:
     """Beyond the picture's edge, its outermost pixels go on."""
     edges = box * frame(picture.size)
     start, end = np.floor(edges[:2]).astype(int), np.ceil(edges[2:]).astype(int) + 1
