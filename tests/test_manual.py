@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+from pathlib import Path
 
 import pytest
 from benchmark_layouts import write_layouts
@@ -34,7 +35,7 @@ def commands_in(page):
 
 
 def arguments_of(line):
-    words = shlex.split(line.replace("\\", "/"), comments=True)[1:]
+    words = shlex.split(line.partition(" > ")[0].replace("\\", "/"), comments=True)[1:]
     return [PLACEHOLDERS.get(word, word) for word in words]
 
 
@@ -62,6 +63,7 @@ def files(tmp_path, monkeypatch, street, rider, server):
     for name in ("my_crops/a.png", "after/a.png"):
         street.crop(STREET_WOMAN.edges).save(name)
     rider.save("other.jpg")
+    rider.resize((512, 512)).save("edited.png")
     Image.fromarray(mask_of(street.size, STREET_WOMAN)).save("subject.png")
     (tmp_path / "boxes.csv").write_text("image,x,y,width,height\nother.jpg,20,20,300,300\n")
 
@@ -88,10 +90,12 @@ def test_commands_run(page, files, command, request):
         if "--ablations" in arguments and "--vlm" in arguments:
             request.getfixturevalue("laion")
         try:
-            status, _, errors = command(*arguments)
+            status, printed, errors = command(*arguments)
         except SystemExit as stop:
             status, errors = stop.code, "stopped by the parser"
         assert status == 0, f"{line}\n{errors}"
+        if redirected := line.partition(" > ")[2]:
+            Path(redirected).write_text(printed)
 
 
 @pages_with(commands_in)
