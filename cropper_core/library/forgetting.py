@@ -89,7 +89,8 @@ def sheet_of(library: Library, examples: Sequence[Example]) -> Image.Image:
 
 def _named(library: Library, ids: Iterable[str]) -> list[Example]:
     """All are checked before any is acted on, so a slip changes nothing."""
-    examples, named = [*library, *library.forgotten], {}
+    examples = [*library, *library.forgotten]
+    named: dict[str, Example] = {}
     for given in ids:
         start = str(given).strip().lower()
         if not _ID.fullmatch(start):
