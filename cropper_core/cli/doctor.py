@@ -15,6 +15,7 @@ from .. import __version__
 from ..constraints.space import crop_space
 from ..constraints.value import Constraints
 from ..errors import CropperError, VLMError
+from ..evaluation.device_check import LEAST_AGREEMENT, SIDE, check_device
 from ..imaging.pixels import as_pixels, size_of
 from ..library.folder import open_library
 from ..method.prompts import Prompt
@@ -35,6 +36,7 @@ _PACKAGES = ("torch", "numpy", "pillow", "open_clip_torch", "transformers", "ope
 _OPTIONAL = {
     "faiss-cpu": "a faster search of large libraries, on Linux",
 }
+_TIMED = ("fast", "best")
 _FILES = {
     "ranker's back bone": STOCK_WEIGHTS,
     "CLIP": CLIP_WEIGHTS,
@@ -46,7 +48,7 @@ _FILES = {
 
 
 def run(options: Namespace) -> int:
-    """Touches the network only to ask the VLM that the user names."""
+    """Touches the network only to ask the VLM that the user names, or for the model of an engine to be timed."""
     problems = 0
 
     def check(name: str, finding: Callable[[], str]) -> None:
@@ -74,6 +76,9 @@ def run(options: Namespace) -> int:
         check(name, partial(_weights, file))
     check("library", partial(_library, options.library))
     check("endpoints file", each_endpoint)
+    if options.benchmark is not None:
+        for engine in options.benchmark or _TIMED:
+            check(f"engine {engine}", partial(_benchmark, engine, models.device))
     if options.vlm or options.vlm_url:
         check("test question", partial(_question, options, models.device))
     else:
@@ -118,6 +123,19 @@ def _endpoint(known: Endpoints, name: str) -> str:
             return f"not set up. {error}"
         raise
     return ", ".join(filter(None, [endpoint.backend, endpoint.url, endpoint.model or "no default model", key]))
+
+
+def _benchmark(engine: str, device: torch.device) -> str:
+    report = check_device(engine, device)
+    name = torch.cuda.get_device_name(device) if device.type == "cuda" else device
+    findings = [f"{report.pictures_a_second:.0f} pictures a second at {SIDE} px on {name}"]
+    if report.peak_bytes is not None:
+        findings.append(f"at most {report.peak_bytes / 1e9:.2f} GB of its memory")
+    if report.agreement is not None:
+        findings.append(f"IoU {report.agreement:.3f} with the CPU's crops")
+        if report.agreement < LEAST_AGREEMENT:
+            raise CropperError(f"{', '.join(findings)}, which is under {LEAST_AGREEMENT}. Please report this.")
+    return ", ".join(findings)
 
 
 def _question(options: Namespace, device: torch.device) -> str:

@@ -22,7 +22,7 @@ from ..jobs.training_sets.options import ContentOptions, CurationOptions
 from ..jobs.video.options import ClipOptions
 from ..method.options import MethodOptions
 from ..scorers import Scoring
-from ..search.options import EngineOptions, Selection
+from ..search.options import KEYLESS_ENGINES, EngineOptions, Selection
 from ..support.options import Option, Options
 from ..vlm.options import VLMOptions
 
@@ -197,7 +197,7 @@ def _enhance(parser: ArgumentParser) -> None:
 
 def _evaluate(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    sets = "gaicd, fcdb, flms, sacd, gnmc, heads or generated; or colour alone. (default: all that are found)"
+    sets = "gaicd, fcdb, flms, sacd, gnmc, heads or generated; or blunders or colour alone. (default: all found)"
     add("sets", nargs="*", metavar="SET", help=sets)
     add("--data", type=Path, required=True, metavar="DIR", help="A folder of sets by name, or one set's own folder.")
     add("--split", default="test", help="(default: test)")
@@ -237,3 +237,5 @@ def _library(parser: ArgumentParser) -> None:
 def _doctor(parser: ArgumentParser) -> None:
     _add_options(parser, EngineOptions, "library", "device")
     _add_options(parser, VLMOptions, "vlm", "vlm_url", "vlm_model")
+    timing = "Times these engines on the device, and compares their crops with the CPU's. (default: fast and best)"
+    parser.add_argument("--benchmark", nargs="*", choices=list(KEYLESS_ENGINES), metavar="ENGINE", help=timing)

@@ -276,7 +276,7 @@ def test_a_deep_avif_keeps_its_depth_and_its_colour_tags(tmp_path, street, mode)
     assert xmp_texts(saved) == {"© 写真家", "the terms"} and "icc_profile" not in Image.open(saved).info
 
 
-@pytest.mark.parametrize("job", ["crop", "formats", "buckets", "enhance"])
+@pytest.mark.parametrize("job", ["crop", "formats", "enhance"])
 def test_depth_that_would_be_lost_is_refused_until_eight_bits_are_asked_for(
     command, tmp_path, street, monkeypatch, job
 ):

@@ -9,6 +9,7 @@ from pictures import STREET_WOMAN, mask_of
 from pretend_gpu.device import GPU, pretend_gpu
 
 from cropper_core import apply_crop, crop, score
+from cropper_core.evaluation import device_check
 from cropper_core.imaging.views import viewed
 from cropper_core.scorers import SCORERS
 from cropper_core.scorers.ranker.scorer import Ranker
@@ -77,3 +78,23 @@ class TestWhereverModelsAndPicturesAre:
         there = score(pixels_of(street, pictures), [STREET_WOMAN], scorer=scorer, device=models)
         here = score(pixels_of(street, "cpu"), [STREET_WOMAN], scorer=scorer, device="cpu")
         assert there == pytest.approx(here, abs=0.02)
+
+
+def test_the_device_check_compares_crops_with_the_cpus(gpu, monkeypatch):
+    report = device_check.check_device("fast", gpu, count=6)
+    assert report.agreement == pytest.approx(1) and report.pictures_a_second > 0
+    analyse = Ranker.analyse
+
+    def upside_down_on_the_gpu(ranker, views):
+        if views[0].pixels.device == gpu:
+            views = [viewed(view.pixels.flip(0, 1)) for view in views]
+        return analyse(ranker, views)
+
+    monkeypatch.setattr(Ranker, "analyse", upside_down_on_the_gpu)
+    assert device_check.check_device("fast", gpu, count=6).agreement < device_check.LEAST_AGREEMENT
+
+
+def test_doctor_times_an_engine(command):
+    _, printed, _ = command("doctor", "--benchmark", "fast", "--device", "cpu")
+    assert "ok       engine fast: " in printed and "a second at 1024 px on cpu" in printed
+    assert "engine best" not in printed

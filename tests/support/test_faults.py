@@ -57,7 +57,10 @@ def test_a_full_disk_leaves_a_training_set_that_a_rerun_finishes(tmp_path, fill_
         bucket_folder(source, tmp_path / "out", engine="fast")
     fill_disk(99)
     bucket_folder(source, tmp_path / "out", engine="fast")
-    assert contents(tmp_path / "out") == contents(tmp_path / "whole")
+    finished, whole = contents(tmp_path / "out"), contents(tmp_path / "whole")
+    # These two depend on the set's own path.
+    assert finished.keys() == whole.keys()
+    assert {name for name in whole if finished[name] != whole[name]} <= {"dataset.toml", ".cropper-files"}
 
 
 def test_a_full_disk_stops_a_batch_and_leaves_no_part_of_a_file(command, tmp_path, fill_disk):
