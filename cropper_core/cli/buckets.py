@@ -20,7 +20,7 @@ def run(options: Namespace) -> int:
     given = vars(options)
     groups = (BucketOptions, ContentOptions, CurationOptions, EngineOptions)
     settings = {name: value for group in groups for name, value in group.given_in(given).items()}
-    with tqdm(unit="image", leave=False, delay=1) as bar, redirect_stdout(sys.stderr):
+    with tqdm(unit="image", leave=False, delay=1, disable=None) as bar, redirect_stdout(sys.stderr):
 
         def progress(done: int, total: int) -> None:
             bar.total = total

@@ -6,6 +6,7 @@ import json
 from argparse import Namespace
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,10 +22,10 @@ from ..imaging.pixels import as_pixels
 from ..imaging.reading import upright
 from ..imaging.saving import save_changed, save_image
 from ..jobs.enhancing import Enhancer, Plan, for_each_image, notes_of, shots_in
-from ..jobs.options import ColourOptions
+from ..jobs.options import ColourOptions, SaveOptions
 from ..method.options import MethodKeywords
 from ..support.options import share_of
-from .batch import Batch, out_folder, say
+from .batch import Batch, out_folder
 
 
 class Edits(NamedTuple):
@@ -63,7 +64,8 @@ def run(options: Namespace) -> int:
     if options.preview and not out:
         raise InputError("With --json, --preview needs --out.")
     enhancer = enhancer_of(options)
-    batch = Batch(options.paths, [out])
+    saving = SaveOptions.of(vars(options))
+    batch = Batch(options.paths, [out], quiet=options.quiet)
     shared = _shared_plan(enhancer, list(batch.names)) if options.same_edit else None
 
     def choose(path: Path) -> tuple[Image.Image, Edits]:
@@ -73,19 +75,22 @@ def run(options: Namespace) -> int:
     vlm = enhancer.vlm
     for path, (picture, edits) in batch.each(choose, vlm.endpoint.in_flight if vlm else 0, vlm):
         for note in notes_of(*edits):
-            say(f"{path}: {note}")
+            batch.note(f"{path}: {note}")
         try:
             if out:
                 target = (out / batch.names[path]).with_stem(f"{path.stem}_enhanced")
                 change = edits.frame_by_frame()
-                saved = save_changed(picture, path, change, target, eight_bit=options.eight_bit, moves_pixels=False)
+                saved = save_changed(picture, path, change, target, moves_pixels=False, **asdict(saving))
                 if options.preview:
                     beside = target.with_name(f"{path.stem}_before_after.jpg")
                     save_image(edits.plans[0].preview(as_pixels(picture)), beside, "JPEG", quality=90)
         except InputError as error:
             batch.fail(path, error)
             continue
-        tqdm.write(json.dumps({"image": str(path), **edits.record()}) if options.json else f"{saved}: {edits}")
+        if options.json:
+            tqdm.write(json.dumps({"image": str(path), **edits.record()}))
+        else:
+            batch.show(f"{saved}: {edits}")
     return batch.status()
 
 

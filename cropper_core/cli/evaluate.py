@@ -69,7 +69,7 @@ def run(options: Namespace) -> int:
         for name, cases in sets.items():
             paths = set(list(dict.fromkeys(case.path for case in cases))[: options.limit])
             chosen = [case for case in cases if case.path in paths]
-            with tqdm(chosen, desc=name, unit="crop", leave=False) as progress:
+            with tqdm(chosen, desc=name, unit="crop", leave=False, disable=None) as progress:
                 tables = evaluate(progress, engine) if rows is None else compare(chosen, rows, progress.update)
             for title, table in tables.items():
                 _show(title, table, options)
@@ -137,7 +137,7 @@ def _require_colour_options(names: list[str], options: Namespace) -> None:
 
 def _colour(options: Namespace) -> int:
     enhancer = enhancer_of(options)
-    pairs = iter(tqdm(colour_pairs(options.data, options.split, options.limit), desc=COLOUR, leave=False))
+    pairs = iter(tqdm(colour_pairs(options.data, options.split, options.limit), desc=COLOUR, leave=False, disable=None))
     try:
         tables = measure(pairs, enhancers(enhancer))
     finally:

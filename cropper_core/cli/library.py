@@ -84,7 +84,7 @@ def _add(options: Namespace) -> int:
         name = options.set.lower()
         return int(not add_set(folder, name, options.data, models, options.split, options.limit, options.encoder))
     makers = pair_makers(*options.pairs) if options.pairs else box_makers(options.boxes, options.data)
-    progress = tqdm(makers[: options.limit], desc="library", unit="image", leave=False)
+    progress = tqdm(makers[: options.limit], desc="library", unit="image", leave=False, disable=None)
     return int(not _reported(folder, add_own(folder, progress, models, options.encoder)))
 
 
@@ -101,7 +101,7 @@ def add_set(
     require_choice("set", name, READERS)
     entries = benchmark_entries(name, folder_of(name, data), split or ("test" if name == "flms" else "train"))[:limit]
     failures: list[InputError] = []
-    progress = tqdm(entries, desc="library", unit="image", leave=False)
+    progress = tqdm(entries, desc="library", unit="image", leave=False, disable=None)
     outcome = add_examples(folder, progress, models, encoder, stored_pixels, failures.append)
     outcome.refused = list(map(str, failures))
     return _reported(folder, outcome)

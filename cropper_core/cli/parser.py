@@ -173,6 +173,7 @@ def _buckets(parser: ArgumentParser) -> None:
 
 def _reframe(parser: ArgumentParser) -> None:
     _add_files(parser, "reframed")
+    _add_quiet(parser)
     shape = parser.add_mutually_exclusive_group()
     shape.add_argument("--ratio", default=CLIP_RATIO, metavar="W:H", help=f"Width to height. (default: {CLIP_RATIO})")
     _add_options(shape, Constraints, "size")
@@ -185,10 +186,11 @@ def _reframe(parser: ArgumentParser) -> None:
 
 def _enhance(parser: ArgumentParser) -> None:
     _add_files(parser, "enhanced")
+    _add_quiet(parser)
     _add_options(parser, ColourOptions)
     parser.add_argument("--same-edit", action="store_true", help="One edit for all, as the frames of a video need.")
     parser.add_argument("--preview", action="store_true", help="Also saves a small before-and-after picture.")
-    _add_options(parser, SaveOptions, "eight_bit")
+    _add_options(parser, SaveOptions)
     _add_options(parser, EngineOptions, "library", "device")
     method = parser.add_argument_group("the method, with a VLM")
     _add_options(method, VLMOptions)

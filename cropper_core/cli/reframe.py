@@ -20,7 +20,7 @@ from ..jobs.video.frames import frames_of
 from ..jobs.video.options import ClipOptions
 from ..jobs.video.reframing import Reframer, clip_constraints
 from ..jobs.video.result import Reframing
-from .batch import Batch, engine_of, out_folder, say
+from .batch import Batch, engine_of, out_folder
 
 
 def run(options: Namespace) -> int:
@@ -29,14 +29,14 @@ def run(options: Namespace) -> int:
         in_pixels(label) if options.size else label, subject=options.subject, shot=options.shot
     )
     out = out_folder(options)
-    batch = Batch(options.paths, [out], VIDEO_SUFFIXES, tags=[tag_of(label)])
+    batch = Batch(options.paths, [out], VIDEO_SUFFIXES, tags=[tag_of(label)], quiet=options.quiet)
     engine = engine_of(options)
     reframer = Reframer(engine, constraints, CameraOptions.of(vars(options)), ClipOptions.of(vars(options)))
     masks = _masks(options.mask)
 
     def work(path: Path) -> tuple[Reframing, Path | None]:
         saver = None if out is None else Saver(path, constraints.size)
-        with tqdm(frames_of(path), unit="frame", leave=False, delay=1) as frames:
+        with tqdm(frames_of(path), unit="frame", leave=False, delay=1, disable=options.quiet or None) as frames:
             found = reframer.reframe(iter(frames), masks)
         if out is None or saver is None:
             return found, None
@@ -47,9 +47,9 @@ def run(options: Namespace) -> int:
         if options.json:
             tqdm.write(json.dumps({"video": str(path), "ratio": label, **_record(found)}))
             continue
-        tqdm.write(str(saved))
+        batch.show(saved)
         for note in (*found.notes, *found.doubts):
-            say(f"{path}: {note}")
+            batch.note(f"{path}: {note}")
     return batch.status()
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from ..errors import ConstraintError
-from ..subjects.phrases import read_words
 from ..support.options import Options, option
 from .parsing import RatioLike, SizeLike, describe_ratio, parse_format, parse_least_size, parse_size
 
@@ -34,6 +33,9 @@ _FINE = 10**7
 
 
 def _read_subject(value: Any) -> str | Subject | None:
+    # Imported here, so that the command's help doesn't wait for numpy.
+    from ..subjects.phrases import read_words
+
     return value if hasattr(value, "source_size") else read_words(value)
 
 

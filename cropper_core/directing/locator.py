@@ -137,7 +137,8 @@ class Locator:
         count = len(self._matches(phrase.noun))
         if count:
             raise SubjectNotFound(f"The picture has only {count} of {phrase.noun or 'its subjects'!r}.")
-        raise SubjectNotFound(f"No {phrase.noun or 'subject'!r} was found in the picture.")
+        sought = repr(phrase.noun) if phrase.noun else "subject"
+        raise SubjectNotFound(f"No {sought} was found in the picture.")
 
     def _chosen(self, phrase: Phrase, every: bool) -> list[Subject]:
         matches = self._matches(phrase.noun)

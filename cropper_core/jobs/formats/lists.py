@@ -26,7 +26,7 @@ FormatsLike: TypeAlias = RatioLike | Iterable[RatioLike | SizeLike]
 _MOST_CHARACTERS = 200
 _TITLE_PERCENT = 25
 _EXAMPLE = "A full line is: story = 9:16 title top 20%"
-_COMMENT = re.compile(r"^[ \t\ufeff]*#.*", re.MULTILINE)
+_COMMENT = re.compile(r"(?<![^\n\r])[ \t\ufeff]*#[^\n\r]*")
 _SEPARATOR = re.compile(r"[\n\r;]|,\s(?!\s*title)", re.IGNORECASE)
 # "story = ", "story: " or "story "
 _NAME = re.compile(r"([^=]+)=|([^\W\d][^:=]*?)(?::\s|(?<!\d):|\s(?=\d+\s*[.,:/x×*]\s*\d))")

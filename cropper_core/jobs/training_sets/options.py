@@ -6,9 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from ...constraints.value import IF_MISSING, SHOTS
+from ...constraints.value import IF_MISSING, SHOTS, Constraints
 from ...errors import InputError
-from ...subjects.phrases import read_words
 from ...support.options import Options, option, require_choice
 
 DUPLICATE, BLURRED, SMALL = FLAGS = ("duplicate", "blurred", "small")
@@ -33,7 +32,9 @@ def _some_of(kind: str, choices: Sequence[str], given: object) -> tuple[str, ...
 class ContentOptions(Options):
     """What each picture is cropped to. A set keeps these for life."""
 
-    subject: str | None = option(None, "Crops each picture around this, like: the dog.", read=read_words)
+    subject: str | None = option(
+        None, "Crops each picture around this, like: the dog.", read=Constraints.options()["subject"].read
+    )
     shots: tuple[str, ...] | None = option(
         None,
         "A crop for each of these that a picture has the pixels for, like: head,half,full.",
