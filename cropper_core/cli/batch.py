@@ -92,7 +92,8 @@ class Batch:
             del drafts[path]
 
         def read(path: Path) -> View:
-            return view_of_draft(drafts.pop(path, None) or drafted(path, engine.view_side), path, engine.view_side)
+            draft = drafts.pop(path) if path in drafts else drafted(path, engine.view_side)
+            return view_of_draft(draft, path, engine.view_side)
 
         return self._reported(run_stages(engine, self.names, read, crop, save), engine.vlm)
 

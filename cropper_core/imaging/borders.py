@@ -44,7 +44,7 @@ def content_of(pixels: torch.Tensor) -> Edges | None:
     plain = colour[:3].max() <= _BLACK or colour[:3].min() >= _WHITE
     flat = _FLAT if plain else _FLAT_COLOUR
     margins = [[_margin(lines, flat), _margin(lines[::-1], flat)] for lines in (columns, rows)]
-    across, down = (_widths(*pair, len(lines)) for pair, lines in zip(margins, (columns, rows), strict=True))
+    across, down = _widths(margins[0], len(columns)), _widths(margins[1], len(rows))
     if across is None and down is None:
         return None
     left, right, top, bottom = *(across or (0, 0)), *(down or (0, 0))
@@ -73,8 +73,9 @@ def _margin(lines: NDArray[Any], flat: float) -> _Margin:
     return _Margin(count, edge + 1 if straight else None)
 
 
-def _widths(first: _Margin, second: _Margin, length: int) -> tuple[int, int] | None:
+def _widths(pair: list[_Margin], length: int) -> tuple[int, int] | None:
     """Of two opposite sides. Where the picture has the border's colour at one, the other tells its width."""
+    first, second = pair
     if first.edge and second.edge:
         return first.edge, second.edge
     edge, other = (first.edge, second) if first.edge else (second.edge, first)

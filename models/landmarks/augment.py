@@ -12,7 +12,8 @@ from torch.nn import functional
 from cropper_core.geometry import Edges, centres_of, frame, sides_of
 from cropper_core.imaging.pixels import BACKDROP, size_of
 from cropper_core.scorers.ranker import landmarks
-from cropper_core.scorers.ranker.landmarks import ACROSS, CHIN, DOWN, EYES, FACING, HAIRLINE, SIDE, Face, window_on
+from cropper_core.scorers.ranker.landmarks import ACROSS, CHIN, DOWN, EYES, FACING, HAIRLINE, SIDE, window_on
+from cropper_core.subjects.faces import Face
 
 _TILE_IN_HEADS, _TILE_SIDE = 3.8, 256
 _ZOOM = landmarks.WINDOW_IN_HEADS / _TILE_IN_HEADS
