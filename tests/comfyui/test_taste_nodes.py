@@ -1,5 +1,6 @@
 from uuid import uuid4
 
+import numpy as np
 import pytest
 from comfy_graph import Graph
 from comfy_server import WorkflowError
@@ -40,7 +41,8 @@ def test_the_examples_are_shown_with_nothing_connected(graph, folder, steered_bo
     steered_box()
     node = graph.add("CropperRememberCrop", name=folder.name, show_examples=True)[0][0]
     [sheet] = graph.comfy.run(graph.nodes)[node]
-    assert (255, 211, 0) in {colour for _, colour in sheet.getcolors(2**20)}
+    outline = (np.abs(np.array(sheet, int) - (255, 212, 0)) <= 1).all(axis=2)
+    assert outline.any() and outline.any(axis=0).sum() == pytest.approx(192 * CLOSE_UP.width / 400, abs=3)
 
 
 def test_a_workflow_cannot_forget_what_it_cannot_name(comfy, folder, steered_box):
