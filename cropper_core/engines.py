@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -39,6 +39,7 @@ Tag = TypeVar("Tag")
 # A batch ends early once its decoded pictures hold this many pixels, which bounds the memory.
 _BATCH_PIXELS = 50_000_000
 _CLOSER_SIDE = 256
+_NO_LIKE_EXAMPLE = "No example in the library is like this picture, so its taste isn't applied."
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +116,11 @@ class AnalysedImage:
 
     def direct(self, constraints: Constraints) -> Direction:
         """Finds and frames the subject that `constraints` ask for."""
-        return Director(self.locator, self._window_analysis).direct(constraints, self.steered(constraints))
+        direction = Director(self.locator, self._window_analysis).direct(constraints, self.steered(constraints))
+        taste = self.engine.taste
+        if taste is None or self.engine.method or taste.applies_to(self._taste_analysis):
+            return direction
+        return replace(direction, notes=(*direction.notes, _NO_LIKE_EXAMPLE))
 
     def search(self, direction: Direction, top: int = 1) -> Crops:
         method = self.engine.method

@@ -145,8 +145,9 @@ def _colour(options: Namespace) -> int:
     if not tables:
         raise InputError(f"{options.data} has no pictures in fivek/input, gaicd/images/{options.split} or generated.")
     for title, row in tables.items() if options.json else ():
+        measure_name = "Burnt %" if title.endswith("% burnt") else "CIE76"
         for method, value in row.items():
-            print(json.dumps({"table": title, "method": method, "measures": {"CIE76": value._asdict()}}))
+            print(json.dumps({"table": title, "method": method, "measures": {measure_name: value._asdict()}}))
     if not options.json:
         print(distances_as_markdown(tables))
     return 0

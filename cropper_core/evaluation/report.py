@@ -18,7 +18,7 @@ def as_markdown(title: str, table: Table, row_per_method: bool = False) -> str:
 
 
 def distances_as_markdown(tables: dict[str, dict[str, Estimate]]) -> str:
-    head = ["CIE76 distance", *next(iter(tables.values()))]
+    head = ["CIE76 distance, or as named", *next(iter(tables.values()))]
     return grid([head, *([title, *(cell("CIE76", x) for x in row.values())] for title, row in tables.items())])
 
 

@@ -18,7 +18,10 @@ class Unfilled(Library):
 
 
 def linked_library(folder: Path) -> Library:
-    return open_library(folder) if (folder / MANIFEST).exists() and parts_in(folder) else Unfilled()
+    if not ((folder / MANIFEST).exists() and parts_in(folder)):
+        return Unfilled()
+    # Every example may have been forgotten.
+    return open_library(folder) or Unfilled()
 
 
 def filled(library: Library | None) -> Library | None:

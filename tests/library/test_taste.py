@@ -223,7 +223,8 @@ def starter_picture(name):
 @pytest.mark.parametrize("engine", ["best", "fast"])
 def test_a_taste_in_portraits_is_not_forced_on_other_pictures(close_ups, engine):
     for picture in map(starter_picture, ("coffee", "picosdeeuropa")):
-        assert crop(picture, engine=engine, library=close_ups) == crop(picture, engine=engine)
+        [steered] = crop(picture, engine=engine, library=close_ups)
+        assert steered.box == crop(picture, engine=engine)[0].box and "its taste isn't applied" in steered.notes[0]
 
 
 @pytest.mark.slow
