@@ -16,7 +16,7 @@ import pyvips
 import smartcrop
 from PIL import Image
 
-from cropper_core import crop, crop_formats
+from cropper_core import Box, apply_crop, crop, crop_formats, paste_crop
 from cropper_core.constraints.parsing import parse_ratio
 from cropper_core.geometry import largest_sides
 
@@ -28,6 +28,10 @@ PEER = "libvips attention, four formats"
 def contenders(photo: Image.Image) -> dict[str, Callable[[], object]]:
     array = np.array(photo)
     sizes = [[int(side) for side in largest_sides(photo.size, parse_ratio(ratio))] for ratio in FORMATS]
+
+    small = Box(photo.width // 2, photo.height // 2, photo.width // 10, photo.height // 10)
+    middle = Box(photo.width // 4, photo.height // 4, photo.width // 2, photo.height // 2)
+    edited = 255 - np.array(photo.crop(middle.edges))
 
     def libvips() -> object:
         image = pyvips.Image.new_from_memory(array.data, *photo.size, 3, "uchar")
@@ -43,6 +47,13 @@ def contenders(photo: Image.Image) -> dict[str, Callable[[], object]]:
         "best, four formats": lambda: crop_formats(array, FORMATS, device="cpu"),
         "best, one format": lambda: crop(array, "9:16", device="cpu"),
         "best, free-form": lambda: crop(array, device="cpu"),
+        "best, around a small mask": lambda: crop(array, "1:1", small, device="cpu"),
+        "best, a shot": lambda: crop(array, shot="shoulders", if_missing="crop", device="cpu"),
+        "best, words, four formats": lambda: crop_formats(
+            array, FORMATS, subject="the person", if_missing="crop", device="cpu"
+        ),
+        "best, padded and cut": lambda: apply_crop(array, crop(array, "9:16", middle, pad="blur", device="cpu")[0]),
+        "pasting a quarter": lambda: paste_crop(array, middle, edited),
         "smartcrop.py, one format": lambda: smartcrop.SmartCrop().crop(photo, 90, 160),
     }
 

@@ -46,14 +46,14 @@ class Query:
 
     @classmethod
     def of(cls, pixels: torch.Tensor, constraints: Constraints, subject: Subject | None = None) -> Query:
-        """`subject` is what the constraints' wishes came to. Otherwise what is to be kept stands for it."""
+        """`subject` is what the constraints' wishes came to. Otherwise their mask, or what they keep, stands for it."""
         picture = to_pil(thumbnail(pixels, THUMBNAIL_SIDE))
 
         def region(mask: MaskLike | None, name: str) -> Region | None:
             small = small_mask(mask, pixels, picture.size, name)
             return None if small is None else Region.of(small)
 
-        about = region(subject.mask, "mask") if subject else region(constraints.keep, "keep mask")
+        about = region(subject.mask if subject else constraints.mask, "mask") or region(constraints.keep, "keep mask")
         words = "" if subject is None or subject.label == "subject" else subject.label
         return cls(pixels, constraints, picture, about, region(constraints.avoid, "avoid mask"), words)
 

@@ -14,7 +14,7 @@ from .detections import HAIR, Detections, SceneDetections, padded
 _NO_ONE = 2.5
 """The penalty for losing the whole of every main head."""
 # Holding not even this share of one costs more again, or a crop would flee from a head that can't fit.
-_GLIMPSE, _NO_GLIMPSE = 0.25, 1.2
+_GLIMPSE, _NO_GLIMPSE = 0.25, 3.2
 # Of heads that count the same, the one nearest the vertical centre line leads by this much. That outweighs the
 # composition net's preference, which follows how people look.
 _LEAD = 1.0

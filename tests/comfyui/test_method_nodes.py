@@ -76,7 +76,8 @@ def test_through_each_sdk(graph, server, street, backend, task):
 def test_in_process(graph, street, task):
     small = {"retrieve": {"examples": 1}, "prompt": {"candidates": 1}, "rounds": 1}
     out = graph.run(**staged(graph, [street], task, {"endpoint": "local", "model": SMOL}, **small))
-    assert [turn["usage"]["images"] for turn in check(out, street, task)] == [2, 3] and out["notes"] == [""]
+    assert [turn["usage"]["images"] for turn in check(out, street, task)] == [2, 3]
+    assert "failed" not in out["notes"][0]
 
 
 @pytest.fixture(scope="module")

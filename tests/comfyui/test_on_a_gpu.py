@@ -193,7 +193,7 @@ def test_a_sampler_that_lacks_a_little_memory_takes_models_off_whole(comfy, stre
     for job in (engines, colour):
         run(comfy, job, street)
     places = sample(comfy)
-    assert places == dict.fromkeys(["Backbone", "SmallBackbone", "VisionTransformer", "Weights"], "mps")
+    assert places == dict.fromkeys(["Backbone", "SmallBackbone", "VisionTransformer", "Weights", "WordFinder"], "mps")
     for gone in range(1, len(places) + 1):
         assert sorted(sample(comfy, 1000).values()) == ["cpu"] * gone + ["mps"] * (len(places) - gone)
     run(comfy, engines, street)

@@ -61,7 +61,8 @@ def test_a_bucket_is_in_budget_and_never_an_enlargement_unless_asked(width, heig
     assert size.prod() <= buckets.pixels and not (size % buckets.multiple).any()
     assert size.tolist() in buckets.sizes.tolist() if upscale else (size <= crop.box[2:]).all()
     if min(width, height) > 512 and 0.3 < width / height < 3.3:
-        assert crop.box.area > 0.85 * width * height
+        # The widest gap is between sd15's 256x1024 and 320x768.
+        assert crop.box.area > 0.77 * width * height
 
 
 @pytest.mark.slow
