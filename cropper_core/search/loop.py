@@ -81,7 +81,10 @@ def rescored(crops: Crops, analysis: Analysis, top: int | None = None) -> Crops:
 
 
 def _edges_in(analysis: Analysis, crops: Crops) -> Edges:
-    return edges_of(crop.box.rescaled(crop.source_size, analysis.image_size) for crop in crops)
+    size = analysis.image_size
+    return edges_of(
+        crop.box if crop.source_size == size else crop.box.rescaled(crop.source_size, size) for crop in crops
+    )
 
 
 def _explained(crops: Crops, analysis: Analysis) -> Crops:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -26,11 +27,12 @@ _OUTSKIRTS, _BYSTANDER = (0.28, 0.42), 0.4
 _LEAST_MAIN_SIZE = 0.55
 
 
-class Detections(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Detections:
     """Of one class."""
 
-    boxes: Edges = np.empty((0, 4))
-    confidence: NDArray[Any] = np.empty(0)
+    boxes: Edges
+    confidence: NDArray[Any]
     size_weight: NDArray[Any] | float = 1.0
     """Each counts as this share of its size."""
     seen_share: float = 1.0
@@ -39,9 +41,9 @@ class Detections(NamedTuple):
     def placed_at(self, place: Edges) -> Detections:
         """In a larger image, of which they were found in the part `place`."""
         boxes = np.tile(place[:2], 2) + self.boxes * np.tile(sides_of(place), 2)
-        return self._replace(boxes=boxes, seen_share=self.seen_share * float(areas_of(place)))
+        return replace(self, boxes=boxes, seen_share=self.seen_share * float(areas_of(place)))
 
-    @property
+    @cached_property
     def certainty(self) -> NDArray[Any]:
         return np.minimum(self.confidence / _CERTAIN, 1)
 
@@ -50,7 +52,7 @@ class Detections(NamedTuple):
         """From the vertical centre line."""
         return np.abs(centres_of(self.boxes)[:, 0] - 0.5)
 
-    @property
+    @cached_property
     def prominence(self) -> NDArray[Any]:
         """From 0 to 1: each one's size beside the largest. One that is doubtful or far to a side counts as smaller."""
         centrality = np.interp(self.offsets, _OUTSKIRTS, (1, _BYSTANDER))
@@ -61,7 +63,7 @@ class Detections(NamedTuple):
         """The prominence, and less of it for a thing whose side is under `small`, even if it is the largest."""
         return self.prominence * np.minimum(np.sqrt(areas_of(self.boxes) / self.seen_share) / small, 1)
 
-    @property
+    @cached_property
     def sure_order(self) -> NDArray[np.intp]:
         """The places of the sure ones, the most prominent first."""
         order = (-self.prominence).argsort(kind="stable")
@@ -71,14 +73,14 @@ class Detections(NamedTuple):
     def sure(self) -> Edges:
         return self.boxes[self.sure_order]
 
-    @property
+    @cached_property
     def main(self) -> Edges:
         """The sure ones that stand out, the most prominent first."""
         order = self.sure_order
         return self.boxes[order[self.prominence[order] >= _LEAST_MAIN_SIZE]]
 
 
-NO_DETECTIONS = Detections()
+NO_DETECTIONS = Detections(np.empty((0, 4)), np.empty(0))
 
 
 @dataclass(frozen=True, eq=False)

@@ -72,18 +72,20 @@ def _subject_faults(scene: SceneDetections, crop: Edges) -> Iterator[_Fault]:
         # The other labels are too often wrong to be said.
         name = "person" if label == "person" else "subject"
         article = "another" if at else "a" if kept < _LEFT_OUT and name == "person" else "the"
-        likelihood = min(credence * _ramp(1 - kept, _SUBJECT_LOSS), _worst_for(box, scene, crop))
+        likelihood = _eased_for_a_portrait(credence * _ramp(1 - kept, _SUBJECT_LOSS), box, scene, crop)
         yield _Fault(likelihood, _loss_of(f"{article} {name}", kept), box)
     if not len(scene.main_objects):
         for box in scene.figures.main[:1]:
             kept = _kept(crop, box)
-            likelihood = min(_FIGURE * _ramp(1 - kept, _SUBJECT_LOSS), _worst_for(box, scene, crop))
+            likelihood = _eased_for_a_portrait(_FIGURE * _ramp(1 - kept, _SUBJECT_LOSS), box, scene, crop)
             yield _Fault(likelihood, _loss_of("the subject", kept), box)
 
 
-def _worst_for(subject: Edges, scene: SceneDetections, crop: Edges) -> float:
+def _eased_for_a_portrait(likelihood: float, subject: Edges, scene: SceneDetections, crop: Edges) -> float:
+    if likelihood <= _PORTRAIT:
+        return likelihood
     heads = [head for head in scene.heads.main if _kept(subject, head) > 0.5]
-    return _PORTRAIT if heads and all(1 - _kept(crop, head) <= _HEAD_LOSS[0] for head in heads) else 1
+    return _PORTRAIT if heads and all(1 - _kept(crop, head) <= _HEAD_LOSS[0] for head in heads) else likelihood
 
 
 def _head_faults(scene: SceneDetections, crop: Edges, chosen: bool) -> Iterator[_Fault]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ...geometry import Edges, areas_of, centres_of, overlap
-from ...subjects.detections import Detections, SceneDetections
+from ...subjects.detections import NO_DETECTIONS, Detections, SceneDetections
 from .backbone import GRID
 from .network import CELL_FEATURES, as_planes
 
@@ -96,7 +97,7 @@ def detections_in(outputs: DetectorOutput, mirrored: Sequence[bool]) -> SceneDet
 def _weighted_by_face(heads: Detections, faces: NDArray[Any]) -> Detections:
     """Any clear face counts in full, so that the choice between two doesn't follow how sure the model is."""
     columns, rows = np.minimum(centres_of(heads.boxes) * GRID, GRID - 1).astype(int).T
-    return heads._replace(size_weight=np.interp(faces[rows * GRID + columns], _FACE_RANGE, (_FACELESS_WEIGHT, 1)))
+    return replace(heads, size_weight=np.interp(faces[rows * GRID + columns], _FACE_RANGE, (_FACELESS_WEIGHT, 1)))
 
 
 def _merged(confidence: NDArray[Any], boxes: Edges, same_iou: float) -> Detections:
@@ -119,7 +120,7 @@ def _merged(confidence: NDArray[Any], boxes: Edges, same_iou: float) -> Detectio
 
 def _texts(likelihood: NDArray[Any]) -> Detections:
     if likelihood.max() < _SURE_TEXT:
-        return Detections()
+        return NO_DETECTIONS
     labels = scipy.ndimage.label(likelihood >= _LEAST_TEXT)[0]
     boxes, peaks = [], []
     for number, (rows, columns) in enumerate(scipy.ndimage.find_objects(labels), start=1):
