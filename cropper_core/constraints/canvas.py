@@ -28,7 +28,10 @@ def canvas_around(
     corner = np.where(slack > 0, centres_of(held) - sides / 2, slack / 2)
     # Painting beyond an edge that cuts the subject off would have to invent the rest of it.
     at_start, at_end = subject[:2] < _TOUCHING * size, subject[2:] > (1 - _TOUCHING) * size
-    corner = np.where((slack < 0) & (at_start != at_end), at_end * slack, corner)
+    cut_off = at_start != at_end
+    # A head often comes near the top and is whole.
+    cut_off[1] &= at_end[1]
+    corner = np.where((slack < 0) & cut_off, at_end * slack, corner)
     corner = np.clip(corner, np.minimum(slack, 0), np.maximum(slack, 0))
     corner = np.clip(corner, held[2:] - sides * (1 - reserved[2:]), held[:2] - sides * reserved[:2])
     return placed(corner, sides)

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from pictures import blindly_analysed, holds
 
 from cropper_core import Box
+from cropper_core.constraints.canvas import canvas_around
 from cropper_core.constraints.shots import SHOTS, shot_frame
 from cropper_core.constraints.value import Constraints
 from cropper_core.subjects.faces import Face
@@ -60,3 +61,8 @@ def test_a_shot_holds_the_face_looks_into_the_frame_and_misses_the_elbows(shot, 
     assert 0.25 <= -top / (bottom - top) <= 0.481 and (left + right) * facing >= -1e-9
     assert (right - left) / (bottom - top) == pytest.approx(ratio) and not 220 < bottom < 270
     assert bottom - top >= 100 * (SHOTS[shot].above + SHOTS[shot].below) - 1e-6
+
+
+@pytest.mark.parametrize(("subject", "top"), [((0, 2, 900, 500), -500), ((0, 100, 900, 600), -1000)])
+def test_a_canvas_ends_where_a_body_is_cut_off_but_not_above_a_head(subject, top):
+    assert canvas_around(np.array(subject), (900, 600), 9 / 16, 0.05)[1] == top
