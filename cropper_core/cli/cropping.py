@@ -15,8 +15,9 @@ from PIL import Image
 from tqdm import tqdm
 
 from ..constraints.value import Constraints
+from ..directing.missing import missing_note
 from ..engines import AnalysedImage
-from ..errors import CropperError, SubjectNotFound
+from ..errors import CropperError
 from ..imaging.masks import decoded_masks
 from ..imaging.saving import save_changed, save_image
 from ..imaging.views import View
@@ -88,11 +89,9 @@ class CropRun:
     def _search(self, path: Path, image: AnalysedImage) -> Outcomes:
         files, notes = self._files_of_masks[path], []
         if missing := self._masks.lack(path, files):
+            notes.append(missing_note(missing, self._options.if_missing))
             if self._options.if_missing == "skip":
-                return [wish.skipped([f"{missing} It is skipped."]) for wish in self._wishes]
-            if self._options.if_missing != "crop":
-                raise SubjectNotFound(f"{missing} To go on without it, set if_missing to skip or crop.")
-            notes.append(f"{missing} It is cropped without that.")
+                return [wish.skipped(notes) for wish in self._wishes]
         own, outcomes = decoded_masks(files), []
         for wish in self._wishes:
             outcomes += _outcomes(wish, image, replace(wish.constraints, **own), notes)

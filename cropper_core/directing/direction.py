@@ -30,6 +30,7 @@ from ..search.loop import DISTINCT_IOU, enlargement, search
 from ..search.protocols import Analysis, Proposer
 from ..subjects.subject import Subject
 from .locator import Locator
+from .missing import missing_note
 
 # A window with under this share of the picture gets a closer look of its own.
 _CLOSER_LOOK = 0.5
@@ -131,15 +132,12 @@ class Director:
         try:
             return self._directed(Direction(constraints, analysis))
         except SubjectNotFound as missing:
-            if constraints.if_missing == "error":
-                raise SubjectNotFound(f"{missing} To go on without it, set if_missing to skip or crop.") from None
+            note = missing_note(str(missing), constraints.if_missing)
             ordinary = replace(constraints, subject=None, shot=None, fill=None)
             if constraints.if_missing == "skip":
-                return Direction(ordinary, analysis, notes=(f"{missing} It is skipped.",), skipped=True)
+                return Direction(ordinary, analysis, notes=(note,), skipped=True)
             direction = self._directed(Direction(ordinary, analysis))
-            return replace(
-                direction, notes=(f"{missing} It is cropped without that.", *direction.notes), falls_short=True
-            )
+            return replace(direction, notes=(note, *direction.notes), falls_short=True)
 
     def _directed(self, plain: Direction) -> Direction:
         wanted = plain.constraints
