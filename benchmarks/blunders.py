@@ -21,7 +21,17 @@ from cropper_core.evaluation.blunders.measures import halving
 from cropper_core.evaluation.blunders.trials import ratios_for_people
 from cropper_core.evaluation.cases import RATIOS, fitting_ratios
 from cropper_core.evaluation.metrics import cuts_head
-from cropper_core.geometry import Edges, areas_of, edges_of, frame, iou, largest_sides, overlap, sides_of
+from cropper_core.geometry import (
+    Edges,
+    areas_of,
+    edges_of,
+    frame,
+    iou,
+    largest_sides,
+    mirrored_shares,
+    overlap,
+    sides_of,
+)
 from models.ranker.titles import fonts_in, with_titles
 
 from .pictures import Pictures, parser_for, read, show
@@ -94,7 +104,7 @@ def sameness(pictures: Pictures, engines: Sequence[str]) -> None:
             boxes, flipped, big = (
                 boxes_for(engine, x, ratios) / frame(x.size) for x in (small, ImageOps.mirror(small), large)
             )
-            mirrored[engine].append(iou(boxes, flipped[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [1, 0, 1, 0]))
+            mirrored[engine].append(iou(boxes, mirrored_shares(flipped)))
             enlarged[engine].append(100.0 * (iou(boxes, big) >= 0.9))
     show("IoU with the mirror image's crop", mirrored, 3)
     show("The same crop at 512 and 4096 px, %", enlarged)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeVar
@@ -25,7 +26,7 @@ from .method.retrieval import Query
 from .results import Crops
 from .scorers import Scoring
 from .scorers.ranker.scorer import load_ranker
-from .search.loop import search_formats
+from .search.loop import search_ahead, search_formats
 from .search.options import KEYLESS_ENGINES, VLM_ENGINE, EngineOptions
 from .search.protocols import Analysis, Scorer
 from .search.regions import analysed_in_full
@@ -35,6 +36,8 @@ from .vlm.endpoints import endpoints
 from .vlm.options import NO_VLM
 
 Tag = TypeVar("Tag")
+Plan = Callable[[Tag, "AnalysedImage"], Iterable[Constraints]]
+"""Tells what a picture will be cropped to, so that a batch's searches can go in step. It changes no crop."""
 
 # A batch ends early once its decoded pictures hold this many pixels, which bounds the memory.
 _BATCH_PIXELS = 50_000_000
@@ -69,18 +72,26 @@ class Engine:
         return self._analysed([image])[0]
 
     def analyse_each(
-        self, images: Iterable[tuple[Tag, Viewable | CropperError]]
+        self, images: Iterable[tuple[Tag, Viewable | CropperError]], plan: Plan[Tag] | None = None
     ) -> Iterator[tuple[Tag, AnalysedImage | CropperError]]:
         """As `analyse` for any number, in order and in batches. An image's own error takes its place in the results."""
+        for batch in self.analyse_batches(images):
+            if plan and not (self.taste or self.method):
+                search_ahead(_planned(batch, plan))
+            yield from batch
+
+    def analyse_batches(
+        self, images: Iterable[tuple[Tag, Viewable | CropperError]]
+    ) -> Iterator[list[tuple[Tag, AnalysedImage | CropperError]]]:
         batch: list[tuple[Tag, Viewable | CropperError]] = []
         held = 0
         for tag, image in images:
             batch.append((tag, image))
             held += image.pixels_held if isinstance(image, View) else 0
             if len(batch) >= self.scorer.batch_size or held >= _BATCH_PIXELS:
-                yield from self._with_errors(batch)
+                yield self._with_errors(batch)
                 batch, held = [], 0
-        yield from self._with_errors(batch)
+        yield self._with_errors(batch)
 
     def _with_errors(
         self, batch: Sequence[tuple[Tag, Viewable | CropperError]]
@@ -156,6 +167,16 @@ class AnalysedImage:
             if taste and taste.scorer is not self.engine.scorer
             else self.analysis
         )
+
+
+def _planned(
+    batch: Iterable[tuple[Tag, AnalysedImage | CropperError]], plan: Plan[Tag]
+) -> Iterator[tuple[Analysis, Constraints]]:
+    for tag, image in batch:
+        if isinstance(image, AnalysedImage):
+            # A picture's own error is raised when its turn comes.
+            with suppress(InputError):
+                yield from ((image.analysis, constraints) for constraints in plan(tag, image))
 
 
 def load_engine(

@@ -78,6 +78,11 @@ def areas_of(boxes: Edges) -> NDArray[Any]:
     return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
 
 
+def mirrored_shares(boxes: Edges) -> Edges:
+    """Boxes in shares of a picture, in its mirror image."""
+    return boxes[..., [2, 1, 0, 3]] * [-1, 1, -1, 1] + [1, 0, 1, 0]
+
+
 def around(boxes: Edges) -> Edges:
     """The smallest box that holds all of `boxes`."""
     return np.concatenate([boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)])

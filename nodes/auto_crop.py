@@ -139,7 +139,11 @@ def _find_crops(jobs: Sequence[Job], images: Sequence[torch.Tensor], originals: 
         return Found(entry, job.image, images[index], wanted.keep if job.mask is None else job.mask)
 
     engines = _load_engines(jobs)
-    return run_on_analysed(find, jobs, images, lambda job: engines[job.engine_choice])
+    return run_on_analysed(find, jobs, images, lambda job: engines[job.engine_choice], _plan)
+
+
+def _plan(job: Job) -> list[Constraints]:
+    return [job.wanted] if job.mask is None else []
 
 
 def _load_engines(jobs: Sequence[Job]) -> dict[EngineChoice, Engine]:

@@ -13,7 +13,7 @@ from ..cropper_core.constraints.value import Constraints
 from ..cropper_core.engines import AnalysedImage, Engine
 from ..cropper_core.errors import ConstraintError
 from ..cropper_core.geometry import Box
-from ..cropper_core.jobs.formats.fitting import Formatted, extending, fit_formats
+from ..cropper_core.jobs.formats.fitting import Formatted, extending, fit_formats, plan_of
 from ..cropper_core.jobs.formats.lists import DEFAULT_FORMATS, Format, parse_formats
 from ..cropper_core.library.folder import Library
 from ..cropper_core.search.options import EngineOptions
@@ -164,7 +164,10 @@ def _make_formats(
         notes += [f"{label}{each.name}: {note}" for each in fitted for note in each.crop.notes]
         return MadeSet([Made(job, each, each.apply(images[index])[None]) for each in fitted], notes)
 
-    sets = run_on_analysed(make, jobs, images, lambda job: engine)
+    def plan(job: Job) -> list[Constraints]:
+        return plan_of(formats, job.wanted) if job.mask is None else []
+
+    sets = run_on_analysed(make, jobs, images, lambda job: engine, plan)
     return MadeSet(joined([each.made for each in sets]), joined([each.notes for each in sets]))
 
 

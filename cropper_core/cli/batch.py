@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from ..engines import AnalysedImage, Engine, load_engine
+from ..engines import AnalysedImage, Engine, Plan, load_engine
 from ..errors import CropperError, InputError, ReplyError, RequestError, VLMError
 from ..imaging.drafts import VIEW_SIDE, Draft, drafted
 from ..imaging.finding import ALL_PICTURES, earlier_outputs, find_images, require_usual_format
@@ -86,6 +86,7 @@ class Batch:
         crop: Callable[[Path, AnalysedImage], Found],
         save: Callable[[Path, View, Found], Result],
         drafts: dict[Path, Draft],
+        plan: Plan[Path] = lambda path, image: (),
     ) -> Iterator[tuple[Path, Result]]:
         """As `each`, with decoding, the model's work and saving overlapped. It uses up `drafts`, decoded earlier."""
         for path in [path for path in drafts if path not in self.names or engine.view_side != VIEW_SIDE]:
@@ -95,7 +96,7 @@ class Batch:
             draft = drafts.pop(path) if path in drafts else drafted(path, engine.view_side)
             return view_of_draft(draft, path, engine.view_side)
 
-        return self._reported(run_stages(engine, self.names, read, crop, save), engine.vlm)
+        return self._reported(run_stages(engine, self.names, read, crop, save, plan), engine.vlm)
 
     def _reported(
         self, outcomes: Generator[tuple[Path, Result | CropperError], None, None], vlm: VLM | None

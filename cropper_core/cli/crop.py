@@ -56,6 +56,10 @@ class _Wish:
     def tag(self) -> str:
         return tag_of(self.label or "crop")
 
+    @property
+    def plan(self) -> list[Constraints]:
+        return [] if self.each else [self.constraints]
+
     def outcomes(self, image: AnalysedImage, constraints: Constraints) -> Outcomes:
         wanted = _for_each_subject(image, constraints) if self.each else {None: constraints}
         return [attempt(partial(self._searched, image, each, number)) for number, each in wanted.items()]

@@ -58,6 +58,8 @@ class Wish(Protocol):
     def tag(self) -> str: ...
     @property
     def constraints(self) -> Constraints: ...
+    @property
+    def plan(self) -> Sequence[Constraints]: ...
     def outcomes(self, image: AnalysedImage, constraints: Constraints) -> Outcomes: ...
     def skipped(self, notes: Sequence[str]) -> Result: ...
 
@@ -76,7 +78,8 @@ class CropRun:
 
     def run(self) -> int:
         options, batch = self._options, self._batch
-        for path, outcomes in batch.staged(engine_of(options), self._search, self._save_all, options.drafts):
+        engine = engine_of(options)
+        for path, outcomes in batch.staged(engine, self._search, self._save_all, options.drafts, self._plan):
             self._report(path, outcomes)
         if not options.review:
             return batch.status()
@@ -85,6 +88,9 @@ class CropRun:
         named = {heading: {str(path): why for path, why in each.items()} for heading, each in problems.items()}
         write_sheet(sheet, batch.summary, self._tiles, named)
         return batch.status(f"See {sheet}")
+
+    def _plan(self, path: Path, image: AnalysedImage) -> list[Constraints]:
+        return [] if self._files_of_masks[path] else [each for wish in self._wishes for each in wish.plan]
 
     def _search(self, path: Path, image: AnalysedImage) -> Outcomes:
         files, notes = self._files_of_masks[path], []

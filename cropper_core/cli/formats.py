@@ -9,7 +9,7 @@ from functools import partial
 
 from ..constraints.value import Constraints, SubjectKeywords
 from ..engines import AnalysedImage
-from ..jobs.formats.fitting import Formatted, extending, fit_formats
+from ..jobs.formats.fitting import Formatted, extending, fit_formats, plan_of
 from ..jobs.formats.lists import DEFAULT_FORMATS, Format, parse_formats
 from ..jobs.stages import attempt
 from ..results import Crops
@@ -35,6 +35,10 @@ class _Wish:
     @property
     def tag(self) -> str:
         return self.format.name
+
+    @property
+    def plan(self) -> list[Constraints]:
+        return plan_of([self.format], self.constraints)
 
     def outcomes(self, image: AnalysedImage, constraints: Constraints) -> Outcomes:
         return [attempt(partial(self._fitted, image, constraints))]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
@@ -128,6 +129,12 @@ class Constraints(Options):
     def is_directed(self) -> bool:
         """Whether the crop depends on finding or framing a subject."""
         return self.pad != NO_PAD or any(map(self._is_set, ("mask", "subject", "shot", "fill")))
+
+    @property
+    def plain_key(self) -> Hashable | None:
+        """The same for equal constraints. None for those with a mask or a subject."""
+        is_plain = not self.is_directed and self.keep is None and self.avoid is None
+        return tuple(vars(self).values()) if is_plain else None
 
     @classmethod
     def parse(

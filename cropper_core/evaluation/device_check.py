@@ -54,12 +54,12 @@ def check_device(engine_name: str, device: torch.device, count: int | None = Non
 
 def _pictures(count: int | None) -> list[torch.Tensor]:
     library = open_library()
-    return [as_pixels(ImageOps.contain(library.thumbnail(each), (SIDE, SIDE))) for each in list(library)[:count]]
+    return [as_pixels(ImageOps.fit(library.thumbnail(each), (SIDE, SIDE))) for each in list(library)[:count]]
 
 
 def _boxes(engine: Engine, pictures: Sequence[torch.Tensor]) -> Edges:
     boxes = []
-    for _, image in engine.analyse_each(enumerate(pictures)):
+    for _, image in engine.analyse_each(enumerate(pictures), lambda at, image: [_FORMAT]):
         if isinstance(image, CropperError):
             raise image
         boxes.append(image.crop([_FORMAT])[0][0].box)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,8 @@ import torch
 from numpy.typing import NDArray
 
 from ..geometry import Edges, frame
-from .pixels import as_floats, has_alpha, size_of
+from ..support.batching import in_stacks
+from .pixels import as_floats, size_of
 
 _SAMPLES = 96
 _LEAST_SIDE = 64
@@ -30,17 +32,26 @@ class _Margin(NamedTuple):
     """Where a straight edge ends them, if one does."""
 
 
-def content_of(pixels: torch.Tensor) -> Edges | None:
-    """In shares, what lies inside the border. None if there is no border."""
-    width, height = size_of(pixels)
-    if min(width, height) < _LEAST_SIDE:
-        return None
-    corners = _levels(pixels[:: height - 1, :: width - 1]).reshape(4, -1)
-    colour = corners.mean(axis=0)
-    if not np.ptp(corners, axis=0).max() <= _DIFFERENT or (has_alpha(pixels) and colour[-1] < _WHITE):
-        return None
-    rows = np.abs(_levels(pixels[:, :: max(1, width // _SAMPLES)]) - colour).max(axis=2)
-    columns = np.abs(_levels(pixels[:: max(1, height // _SAMPLES)]) - colour).max(axis=2).T
+def contents_of(pictures: Sequence[torch.Tensor]) -> list[Edges | None]:
+    """For each picture, in shares, what lies inside its border. None if it has no border."""
+    large = {at: pixels for at, pixels in enumerate(pictures) if min(size_of(pixels)) >= _LEAST_SIDE}
+    corners = _levels([pixels[:: pixels.shape[0] - 1, :: pixels.shape[1] - 1] for pixels in large.values()])
+    colours = {at: colour for at, own in zip(large, corners, strict=True) if (colour := _colour_of(own)) is not None}
+    rows = _levels([large[at][:, :: max(1, large[at].shape[1] // _SAMPLES)] for at in colours])
+    columns = _levels([large[at][:: max(1, large[at].shape[0] // _SAMPLES)] for at in colours])
+    contents = dict(zip(colours, map(_content, colours.values(), rows, columns), strict=True))
+    return [contents.get(at) for at in range(len(pictures))]
+
+
+def _colour_of(corners: NDArray[Any]) -> NDArray[Any] | None:
+    """The colour that a border would have. None if the corners differ, or are clear."""
+    colour = corners.mean(axis=(0, 1))
+    is_clear = len(colour) in (2, 4) and colour[-1] < _WHITE
+    return colour if np.ptp(corners, axis=(0, 1)).max() <= _DIFFERENT and not is_clear else None
+
+
+def _content(colour: NDArray[Any], every_row: NDArray[Any], every_column: NDArray[Any]) -> Edges | None:
+    rows, columns = np.abs(every_row - colour).max(axis=2), np.abs(every_column - colour).max(axis=2).T
     plain = colour[:3].max() <= _BLACK or colour[:3].min() >= _WHITE
     flat = _FLAT if plain else _FLAT_COLOUR
     margins = [[_margin(lines, flat), _margin(lines[::-1], flat)] for lines in (columns, rows)]
@@ -48,7 +59,7 @@ def content_of(pixels: torch.Tensor) -> Edges | None:
     if across is None and down is None:
         return None
     left, right, top, bottom = *(across or (0, 0)), *(down or (0, 0))
-    shares = np.array([left, top, right, bottom]) / frame((width, height))
+    shares = np.array([left, top, right, bottom]) / frame((len(columns), len(rows)))
     if shares.max() > (_WIDEST_MAT if across and down else _WIDEST_BAR):
         return None
     if not (across and down) and _floats(margins[0] if down else margins[1]):
@@ -56,8 +67,8 @@ def content_of(pixels: torch.Tensor) -> Edges | None:
     return np.concatenate([shares[:2], 1 - shares[2:]])
 
 
-def _levels(pixels: torch.Tensor) -> NDArray[np.float32]:
-    return as_floats(pixels).cpu().numpy() * 255
+def _levels(samples: Sequence[torch.Tensor]) -> list[NDArray[np.float32]]:
+    return [each.numpy() * 255 for each in in_stacks(lambda stack: as_floats(stack).cpu(), samples)]
 
 
 def _margin(lines: NDArray[Any], flat: float) -> _Margin:

@@ -83,11 +83,11 @@ def laid_out_as(source: NDArray[Any] | torch.Tensor, pixels: torch.Tensor) -> ND
 
 
 def size_of(pixels: torch.Tensor) -> Size:
-    return pixels.shape[1], pixels.shape[0]
+    return pixels.shape[-2], pixels.shape[-3]
 
 
 def has_alpha(pixels: torch.Tensor) -> bool:
-    return pixels.shape[2] in (2, 4)
+    return pixels.shape[-1] in (2, 4)
 
 
 def as_floats(pixels: torch.Tensor) -> torch.Tensor:
@@ -95,14 +95,16 @@ def as_floats(pixels: torch.Tensor) -> torch.Tensor:
 
 
 def resampled(pixels: torch.Tensor, size: Size, mode: str = "bilinear") -> torch.Tensor:
-    """Antialiased resizing of [height, width, channels], to floats."""
+    """Antialiased resizing of [height, width, channels], or of a batch of such, to floats."""
+    if pixels.ndim == 3:
+        return resampled(pixels[None], size, mode)[0]
     # Only the CPU has a uint8 kernel, which is several times faster than converting first.
     if pixels.dtype != torch.uint8 or pixels.device.type != "cpu":
         pixels = as_floats(pixels)
     # MPS has no antialiasing kernel in every torch that we support.
-    planes = (pixels.cpu() if pixels.device.type == "mps" else pixels)[None].permute(0, 3, 1, 2)
+    planes = (pixels.cpu() if pixels.device.type == "mps" else pixels).permute(0, 3, 1, 2)
     planes = functional.interpolate(planes, size[::-1], mode=mode, antialias=True)
-    return as_floats(planes[0].permute(1, 2, 0)).to(pixels.device)
+    return as_floats(planes.permute(0, 2, 3, 1)).to(pixels.device)
 
 
 def require_unit_range(pixels: torch.Tensor) -> None:
@@ -112,9 +114,13 @@ def require_unit_range(pixels: torch.Tensor) -> None:
     low, high = map(float, pixels.aminmax())
     if not np.isfinite(low + high):
         raise InputError("The image contains NaN or infinite values. Check the step that made it.")
-    far_over = int((pixels > _FAR_OVER_WHITE).sum()) if high > _FAR_OVER_WHITE else 0
-    if low < _FLOAT_RANGE[0] or high > _FLOAT_RANGE[1] or far_over > _MOST_FAR_OVER * pixels.numel():
+    if low < _FLOAT_RANGE[0] or high > _FLOAT_RANGE[1] or (high > _FAR_OVER_WHITE and _is_far_over(pixels)):
         raise InputError(f"The image's values run from {low:.3g} to {high:.3g}: give floats from 0 to 1, or uint8.")
+
+
+def _is_far_over(pixels: torch.Tensor) -> bool:
+    counts = (pixels > _FAR_OVER_WHITE).sum(dim=(-3, -2, -1))
+    return int(counts.max()) > _MOST_FAR_OVER * pixels.shape[-3:].numel()
 
 
 def to_pil(floats: torch.Tensor) -> Image.Image:

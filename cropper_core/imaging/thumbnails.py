@@ -15,18 +15,19 @@ def thumbnail(pixels: torch.Tensor, size: Size | int, rows: int | None = None) -
     """What a viewer would see, as [height, width, 3] floats: clear pixels show grey, whatever they hold.
 
     One number for `size` is the longest side. With `rows`, only about so many are averaged into each, to save time.
+    A batch of pictures gives a batch.
     """
     size = fit_within(size_of(pixels), size) if isinstance(size, int) else size
     sampled = pixels if rows is None else _some_rows(pixels, rows * size[1])
     # A preview's picture has been checked already.
     require_unit_range(sampled if rows == PREVIEW_ROWS else pixels)
     if has_alpha(sampled):
-        strips = sampled.split(max(1, STRIP_PIXELS // sampled.shape[1]))
-        sampled = torch.cat([resampled(_flattened(strip), (size[0], len(strip))) for strip in strips])
+        strips = sampled.split(max(1, STRIP_PIXELS // sampled.shape[-2]), dim=-3)
+        sampled = torch.cat([resampled(_flattened(strip), (size[0], strip.shape[-3])) for strip in strips], dim=-3)
     small = as_floats(sampled) if size == size_of(sampled) else resampled(sampled, size)
     if sampled.dtype != torch.uint8:
         small = small.clamp(0, 1)
-    return small.expand(-1, -1, 3)
+    return small.expand(*small.shape[:-1], 3)
 
 
 def fit_within(size: Size, side: int) -> Size:
@@ -36,8 +37,9 @@ def fit_within(size: Size, side: int) -> Size:
 
 def _some_rows(pixels: torch.Tensor, least: int) -> torch.Tensor:
     """Evenly spaced. Every column stays and the stride is odd, so dithering keeps its tone."""
-    stride = max(1, (len(pixels) // least - 1) | 1)
-    return pixels[(len(pixels) - 1) % stride // 2 :: stride]
+    height = size_of(pixels)[1]
+    stride = max(1, (height // least - 1) | 1)
+    return pixels[..., (height - 1) % stride // 2 :: stride, :, :]
 
 
 def _flattened(pixels: torch.Tensor) -> torch.Tensor:

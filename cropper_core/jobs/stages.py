@@ -7,7 +7,7 @@ from contextlib import closing
 from functools import partial
 from typing import Any, TypeVar
 
-from ..engines import AnalysedImage, Engine
+from ..engines import AnalysedImage, Engine, Plan
 from ..errors import CropperError, InputError, RequestError
 from ..imaging.views import View
 from ..support.threads import THREADS, Item, Result, checkpoint, in_flight
@@ -24,6 +24,7 @@ def run_stages(
     read: Callable[[Item], View],
     crop: Callable[[Item, AnalysedImage], Found],
     save: Callable[[Item, View, Found], Result],
+    plan: Plan[Item],
     poll: Callable[[], None] = checkpoint,
 ) -> Generator[tuple[Item, Result | CropperError], None, None]:
     """Each item with its result or its own error, in order.
@@ -44,7 +45,7 @@ def run_stages(
         return save_one(item, crop_one(item, image))
 
     with closing(in_flight(read_one, items, THREADS, poll)) as views:
-        analysed = engine.analyse_each(views)
+        analysed = engine.analyse_each(views, plan)
         if engine.in_flight:
             # A separate stage for saving would read ahead, and pay for calls after the caller has given up.
             yield from in_flight(partial(_next_stage, crop_and_save), analysed, engine.in_flight, poll)

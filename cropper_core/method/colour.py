@@ -124,8 +124,8 @@ def ask_for_edit(
     pixels: torch.Tensor, analysis: ColourAnalysis, method: Method, vlm: VLM
 ) -> tuple[Edit, tuple[Round, ...]]:
     """The best-scoring edit that the VLM proposed or, with an instruction, its last first choice."""
-    run = Run(AnyEdit(), AskForEdits(to_pil(thumbnail(pixels, THUMBNAIL_SIDE)), method, vlm))
-    run_rounds([run], lambda rows: np.array(analysis.score(map(_edit, rows))))
+    run = Run(AnyEdit(), AskForEdits(to_pil(thumbnail(pixels, THUMBNAIL_SIDE)), method, vlm), analysis)
+    run_rounds([run], lambda _, rows: [np.array(analysis.score(map(_edit, own))) for own in rows])
     return _edit(ranking(run.rounds)[0][0]), tuple(run.rounds)
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -12,14 +13,17 @@ from ..constraints.parsing import describe_ratio
 from ..constraints.sizes import ratio_error
 from ..constraints.space import CropSpace, crop_space
 from ..constraints.value import Constraints
+from ..errors import ConstraintError
 from ..geometry import Box, Edges, areas_of, edges_of, first_distinct, frame, overlap, sides_of, to_pixels
 from ..results import Crop, Crops, Proposal, ranking
 from ..subjects.detections import padded
 from .dense import LEAST_AREA_SHARE
 from .judging import judged
 from .options import Selection
-from .protocols import Analysis, Proposer, resumed
+from .protocols import Analysis, Proposer, resumed, score_each
 from .rounds import OnRound, Run, run_rounds
+
+CropRun = Run[CropSpace, Analysis]
 
 DISTINCT_IOU = 0.8
 """Crops that overlap by more than this count as the same."""
@@ -53,14 +57,11 @@ def search_formats(
 ) -> list[Crops]:
     """Several searches of one image in step. `proposer` replaces the analysis's own."""
     top = Selection(top).top
-    heads = analysis.detections.head_boxes(analysis.image_size)
-    spaces = [
-        crop_space(analysis.image_size, constraints, heads, None, framing, analysis.content) for constraints in formats
-    ]
-    first = [Run(space, proposer or analysis.propose) for space in spaces]
-    run_rounds(first, analysis.score, on_round)
-    final = [_tightened(run, constraints, heads) for run, constraints in zip(first, formats, strict=True)]
-    run_rounds([run for run in final if not run.rounds], analysis.score, on_round)
+    ahead = analysis.searched_ahead if (proposer, on_round, framing) == (None, None, None) else {}
+    done = [ahead.pop(constraints.plain_key, None) for constraints in formats]
+    waiting = [constraints for constraints, run in zip(formats, done, strict=True) if run is None]
+    new = iter(_searched([(_opened(analysis, each, proposer, framing), each) for each in waiting], on_round))
+    final = [run or next(new) for run in done]
     given = None if framing is None or framing.quiet else framing.extent
     results = []
     for run, constraints in zip(final, formats, strict=True):
@@ -69,6 +70,38 @@ def search_formats(
         crops = _explained(_select(run, constraints, top, max_iou, trim_gain), analysis)
         results.append(Crops((judged(crop, analysis.detections, constraints, given) for crop in crops), crops.trace))
     return results
+
+
+def search_ahead(wishes: Iterable[tuple[Analysis, Constraints]]) -> None:
+    """Searches many pictures in step, so that each round is one call of the scorer. `search` then has its answer.
+
+    What needs a mask or a subject, or can't be met, is left to its own turn.
+    """
+    opened = []
+    for analysis, constraints in wishes:
+        if constraints.plain_key is not None:
+            with suppress(ConstraintError):
+                opened.append((_opened(analysis, constraints), constraints))
+    for run, (_, constraints) in zip(_searched(opened), opened, strict=True):
+        run.judge.searched_ahead[constraints.plain_key] = run
+
+
+def _opened(
+    analysis: Analysis, constraints: Constraints, proposer: Proposer | None = None, framing: Framing | None = None
+) -> CropRun:
+    space = crop_space(analysis.image_size, constraints, _heads(analysis), None, framing, analysis.content)
+    return Run(space, proposer or analysis.propose, analysis)
+
+
+def _heads(analysis: Analysis) -> Edges:
+    return analysis.detections.head_boxes(analysis.image_size)
+
+
+def _searched(opened: Sequence[tuple[CropRun, Constraints]], on_round: OnRound | None = None) -> list[CropRun]:
+    run_rounds([run for run, _ in opened], score_each, on_round)
+    final = [_tightened(run, constraints) for run, constraints in opened]
+    run_rounds([run for run in final if not run.rounds], score_each, on_round)
+    return final
 
 
 def rescored(crops: Crops, analysis: Analysis, top: int | None = None) -> Crops:
@@ -95,7 +128,7 @@ def _explained(crops: Crops, analysis: Analysis) -> Crops:
     return Crops((replace(crop, cues=each) for crop, each in zip(crops, own, strict=True)), crops.trace)
 
 
-def _tightened(run: Run[CropSpace], constraints: Constraints, heads: Edges) -> Run[CropSpace]:
+def _tightened(run: CropRun, constraints: Constraints) -> CropRun:
     """Moves the area from the scorer's own choice towards a bound. The score itself never sees tightness."""
     tightness = constraints.tightness
     if not tightness:
@@ -112,10 +145,10 @@ def _tightened(run: Run[CropSpace], constraints: Constraints, heads: Edges) -> R
         note = "The crop is less tight than asked, since a closer one would have to be enlarged to {}x{}."
         space = replace(space, notes=(*space.notes, note.format(*constraints.size)))
     if tightness > 0 and not space.spans and space.avoided is None:
-        space = _holding_the_face(space, boxes[0], heads)
+        space = _holding_the_face(space, boxes[0], _heads(run.judge))
     # A VLM isn't paid twice: the boxes that it gave are scaled.
     proposer = run.proposer if opening.reply is None else resumed([Proposal(boxes, opening.ranked)])
-    return Run(replace(space, area=area), proposer, earlier=run.rounds)
+    return Run(replace(space, area=area), proposer, run.judge, earlier=run.rounds)
 
 
 def _holding_the_face(space: CropSpace, chosen: Edges, heads: Edges) -> CropSpace:
@@ -134,7 +167,7 @@ def _least_trim_gain(space: CropSpace, analysis: Analysis) -> float:
     return _DESIGN_TRIM_GAIN if len(analysis.detections.texts.sure) else _TRIM_GAIN
 
 
-def _select(run: Run[CropSpace], constraints: Constraints, top: int, max_iou: float, trim_gain: float) -> Crops:
+def _select(run: CropRun, constraints: Constraints, top: int, max_iou: float, trim_gain: float) -> Crops:
     """The largest crop comes first, unless another outscores it by `trim_gain`."""
     (boxes, scores), trace = ranking(run.rounds), run.earlier + run.rounds
     largest = int(areas_of(boxes).argmax())

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
+from itertools import groupby
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import Self
 
 from ..constraints.space import CropSpace
 from ..geometry import Edges, Size
@@ -16,7 +18,9 @@ from ..imaging.views import VIEW_SIDE, View
 from ..results import Proposal, Round
 from ..subjects.detections import EMPTY_SCENE, SceneDetections
 from ..subjects.penalty import CutPenalty
+from ..support.batching import in_groups
 from .dense import dense_search
+from .rounds import Run
 
 Scores = NDArray[np.float32]
 
@@ -43,6 +47,11 @@ class Analysis(ABC):
     def score(self, boxes: Edges) -> Scores:
         """One number per box, higher for a better crop."""
 
+    @classmethod
+    def score_together(cls, analyses: Sequence[Self], boxes: Sequence[Edges]) -> list[Scores]:
+        """What `score` gives for each analysis and its boxes. Worth writing where one call is quicker than many."""
+        return [analysis.score(own) for analysis, own in zip(analyses, boxes, strict=True)]
+
     def composition(self, boxes: Edges) -> Scores:
         """The score, without any preference for the picture's own main subject."""
         return self.score(boxes)
@@ -63,6 +72,25 @@ class Analysis(ABC):
     @cached_property
     def penalty(self) -> CutPenalty:
         return CutPenalty(self.detections)
+
+    @cached_property
+    def searched_ahead(self) -> dict[Hashable, Run[CropSpace, Analysis]]:
+        """Searches that were made in step with other pictures', until they are asked for."""
+        return {}
+
+
+def score_each(analyses: Sequence[Analysis], boxes: Sequence[Edges]) -> list[Scores]:
+    """Each analysis's scores of its boxes, in as few calls as there are kinds of analysis."""
+
+    def of_kind(pairs: Sequence[tuple[Analysis, Edges]]) -> list[Scores]:
+        # Neighbours are often formats of one picture.
+        each_picture = [list(own) for _, own in groupby(pairs, lambda pair: id(pair[0]))]
+        scores = type(pairs[0][0]).score_together(
+            [own[0][0] for own in each_picture], [np.concatenate([edges for _, edges in own]) for own in each_picture]
+        )
+        return np.split(np.concatenate(scores), np.cumsum([len(edges) for _, edges in pairs[:-1]], dtype=int))
+
+    return in_groups(of_kind, list(zip(analyses, boxes, strict=True)), lambda pair: type(pair[0]))
 
 
 class Scorer(ABC):

@@ -7,15 +7,16 @@ from math import ceil
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import Self
 
 from ..constraints.space import CropSpace
 from ..geometry import Box, Edges, Size, areas_of, frame, placed, sides_of
-from ..imaging.borders import content_of
+from ..imaging.borders import contents_of
 from ..imaging.views import View
 from ..results import Proposal, Round
 from ..subjects.detections import SceneDetections, merged
 from .dense import dense_search
-from .protocols import Analysis, Scorer, Scores
+from .protocols import Analysis, Scorer, Scores, score_each
 
 _PANORAMA = 3.0
 """From this ratio on, a picture is squeezed too far for one look to find anyone."""
@@ -25,7 +26,10 @@ _ALL_BORDER = 4.0
 
 def analysed_in_full(scorer: Scorer, detector: Scorer | None, views: Sequence[View]) -> list[Analysis]:
     """`detector` finds the heads, figures and text, for a scorer that doesn't."""
-    contents = [_content(view) for view in views]
+    contents = [
+        None if shares is None else Box.from_edges(shares * frame(view.size))
+        for view, shares in zip(views, contents_of([view.pixels for view in views]), strict=True)
+    ]
     inner = [
         view if box is None else view.part(box, scorer.view_side) for view, box in zip(views, contents, strict=True)
     ]
@@ -39,11 +43,6 @@ def analysed_in_full(scorer: Scorer, detector: Scorer | None, views: Sequence[Vi
         analysis if box is None else BorderedAnalysis(analysis, box, view.size)
         for analysis, box, view in zip(analyses, contents, views, strict=True)
     ]
-
-
-def _content(view: View) -> Box | None:
-    shares = content_of(view.pixels)
-    return None if shares is None else Box.from_edges(shares * frame(view.size))
 
 
 def _by_tiles(detector: Scorer, view: View) -> SceneDetections:
@@ -70,7 +69,13 @@ class BorderedAnalysis(Analysis):
         return self._inner.embedding
 
     def score(self, boxes: Edges) -> Scores:
-        return self._inner.score(self._within(boxes)) - self._border_cost(boxes)
+        return self.score_together([self], [boxes])[0]
+
+    @classmethod
+    def score_together(cls, analyses: Sequence[Self], boxes: Sequence[Edges]) -> list[Scores]:
+        pairs = list(zip(analyses, boxes, strict=True))
+        inner = score_each([each._inner for each in analyses], [each._within(own) for each, own in pairs])
+        return [scores - each._border_cost(own) for scores, (each, own) in zip(inner, pairs, strict=True)]
 
     def composition(self, boxes: Edges) -> Scores:
         return self._inner.composition(self._within(boxes)) - self._border_cost(boxes)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate, pairwise
 from time import perf_counter
 from typing import Generic, Protocol, TypeVar
 
@@ -22,12 +21,15 @@ class Space(Protocol):
 
 
 AnySpace = TypeVar("AnySpace", bound=Space)
+Judge = TypeVar("Judge")
 
 
 @dataclass(frozen=True)
-class Run(Generic[AnySpace]):
+class Run(Generic[AnySpace, Judge]):
     space: AnySpace
     proposer: Callable[[AnySpace, Sequence[Round]], Proposal | Candidates | None]
+    judge: Judge
+    """What scores its candidates."""
     rounds: list[Round] = field(default_factory=list)
     earlier: list[Round] = field(default_factory=list)
     """Rounds that only served to settle the space."""
@@ -38,7 +40,9 @@ class Run(Generic[AnySpace]):
 
 
 def run_rounds(
-    runs: Sequence[Run[AnySpace]], score: Callable[[Candidates], NDArray[np.float32]], on_round: OnRound | None = None
+    runs: Sequence[Run[AnySpace, Judge]],
+    score_each: Callable[[Sequence[Judge], Sequence[Candidates]], Sequence[NDArray[np.float32]]],
+    on_round: OnRound | None = None,
 ) -> None:
     """Until every proposer has stopped. The runs go in step, so that each round is scored as one batch."""
     while True:
@@ -48,10 +52,9 @@ def run_rounds(
             return
         runs = [run for run, _ in turns]
         allowed = [unique_rows(run.space.project(proposal.candidates)) for run, proposal in turns]
-        scores = score(np.concatenate(allowed))
+        scores = score_each([run.judge for run in runs], allowed)
         seconds = (perf_counter() - start) / len(turns)
-        bounds = pairwise(accumulate(map(len, allowed), initial=0))
-        for (run, proposal), candidates, (first, last) in zip(turns, allowed, bounds, strict=True):
-            run.rounds.append(Round(proposal, candidates, scores[first:last], seconds))
+        for (run, proposal), candidates, own in zip(turns, allowed, scores, strict=True):
+            run.rounds.append(Round(proposal, candidates, own, seconds))
             if on_round:
                 on_round(run.rounds[-1])

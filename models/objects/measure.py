@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from cropper_core.geometry import Edges, areas_of, iou, overlap
-from cropper_core.scorers.ranker.objects import LABELS, ObjectFinder, Votes, objects_in, tally
+from cropper_core.scorers.ranker.detector import Look
+from cropper_core.scorers.ranker.objects import LABELS, ObjectFinder, objects_in, tally
 
 from .rows import KINDS, read_rows
 
@@ -29,7 +30,7 @@ _LARGE = 0.05
 class Case(NamedTuple):
     name: str
     kind: str
-    votes: Votes
+    votes: Look
     mirrored: tuple[bool, ...]
     boxes: Edges
     probabilities: NDArray[Any]
@@ -50,7 +51,8 @@ def held_out_cases(finder: ObjectFinder, engine: str, work: Path) -> list[Case]:
                 rows[x][at][real].double().numpy() for x in ("boxes", "probabilities", "labels")
             )
             names = [LABELS[int(label)] for label in labels]
-            cases.append(Case(name, KINDS[rows["kind"][at]], votes, mirrored, boxes, probabilities, names))
+            arrays = [each.numpy() for each in votes]
+            cases.append(Case(name, KINDS[rows["kind"][at]], arrays, mirrored, boxes, probabilities, names))
     return cases
 
 
@@ -80,7 +82,7 @@ def report(cases: Sequence[Case], calibration: Tensor) -> None:
 
 
 def _report_boxes(title: str, cases: Sequence[Case], calibration: Tensor) -> None:
-    found = [objects_in(case.votes, case.mirrored, calibration) for case in cases]
+    found = [objects_in(case.votes, case.mirrored, calibration.numpy()) for case in cases]
     boxes = np.array([each.boxes[0] if len(each.boxes) else [0, 0, 1, 1] for each in found])
     truth = np.array([case.boxes[0] for case in cases])
     overlaps, errors, short = iou(boxes, truth), np.abs(boxes - truth), (boxes - truth) * [1, 1, -1, -1]
@@ -93,7 +95,7 @@ def _report_boxes(title: str, cases: Sequence[Case], calibration: Tensor) -> Non
 
 
 def _report_probabilities(cases: Sequence[Case], calibration: Tensor) -> None:
-    found = [objects_in(case.votes, case.mirrored, calibration) for case in cases]
+    found = [objects_in(case.votes, case.mirrored, calibration.numpy()) for case in cases]
     said = np.array([each.probabilities.max(initial=0) for each in found])
     judged = np.array([case.probabilities.max(initial=0) for case in cases])
     clear, empty = judged == 1, judged == 0

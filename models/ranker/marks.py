@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cropper_core.geometry import Edges, areas_of, distinct_best, overlap, sides_of
+from cropper_core.geometry import Edges, areas_of, distinct_best, mirrored_shares, overlap, sides_of
 from cropper_core.scorers.ranker.detector import TEXT_GRID
 
 from .detect import DETECTIONS, QUERIES
@@ -40,7 +40,7 @@ class Marks:
     def seen_in(self, window: Edges, mirrored: bool = False) -> Marks:
         def moved(rows: Edges, least_share: float) -> Edges:
             boxes = (rows[:, :4] - np.tile(window[:2], 2)) / np.tile(sides_of(window), 2)
-            boxes = boxes[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [1, 0, 1, 0] if mirrored else boxes
+            boxes = mirrored_shares(boxes) if mirrored else boxes
             shown = areas_of(boxes.clip(0, 1)) / np.maximum(areas_of(boxes), 1e-9)
             return np.column_stack([boxes.clip(0, 1), rows[:, 4] * (shown >= least_share)])[shown > 0]
 

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from cropper_core.evaluation.datasets import Sample
-from cropper_core.geometry import Box, Edges, centres_of, frame, placed, sides_of
+from cropper_core.geometry import Box, Edges, centres_of, frame, mirrored_shares, placed, sides_of
 
 Kind = Literal["photo", "finished", "loose", "square", "portrait"]
 
@@ -37,7 +37,7 @@ class View:
         """The photo's `boxes` as shares of this view."""
         x, y, width, height = self.window
         shares = (boxes - [x, y, x, y]) / frame((width, height))
-        return shares[..., [2, 1, 0, 3]] * [-1, 1, -1, 1] + [1, 0, 1, 0] if self.mirrored else shares
+        return mirrored_shares(shares) if self.mirrored else shares
 
 
 def views_of(sample: Sample, head: Edges | None, random: np.random.Generator) -> Iterator[View]:

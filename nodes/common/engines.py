@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, groupby
 from typing import NamedTuple, Protocol, TypeVar
 
 import torch
 
+from ...cropper_core.constraints.value import Constraints
 from ...cropper_core.engines import AnalysedImage, Engine, load_engine
 from ...cropper_core.errors import CropperError, InputError
 from ...cropper_core.library.folder import Library
@@ -50,8 +51,9 @@ def run_on_analysed(
     jobs: Sequence[Job],
     images: Sequence[torch.Tensor],
     engine_of: Callable[[Job], Engine],
+    plan: Callable[[Job], Iterable[Constraints]] = lambda job: (),
 ) -> list[Result]:
-    """`work` of each job, with its picture analysed. An error names the picture."""
+    """`work` of each job, with its picture analysed. An error names the picture. `plan` gives a job's formats."""
 
     def work_on(ready: tuple[Job, AnalysedImage | CropperError]) -> Result:
         job, image = ready
@@ -63,17 +65,20 @@ def run_on_analysed(
     vlms = [engine.vlm for engine in engines]
     calls = max(engine.method.options.rounds + 1 if engine.method else 1 for engine in engines)
     places = [job.image for job in jobs]
-    return host.run_each(work_on, _analysed(jobs, images, engine_of), places, vlms, quick=True, calls=calls)
+    return host.run_each(work_on, _analysed(jobs, images, engine_of, plan), places, vlms, quick=True, calls=calls)
 
 
 def _analysed(
-    jobs: Sequence[Job], images: Sequence[torch.Tensor], engine_of: Callable[[Job], Engine]
+    jobs: Sequence[Job],
+    images: Sequence[torch.Tensor],
+    engine_of: Callable[[Job], Engine],
+    plan: Callable[[Job], Iterable[Constraints]],
 ) -> Iterator[tuple[Job, AnalysedImage | CropperError]]:
     """Neighbouring jobs of one engine share a batch, and those of one picture share its analysis."""
     firsts = first_of_repeats(images)
     for engine, own_jobs in groupby(jobs, engine_of):
         by_picture = groupby(own_jobs, lambda job: firsts[job.image.index])
         pictures = [(list(sharing), images[index]) for index, sharing in by_picture]
-        for sharing, image in engine.analyse_each(pictures):
+        for sharing, image in engine.analyse_each(pictures, lambda sharing, _: chain(*map(plan, sharing))):
             for job in sharing:
                 yield job, image

@@ -3,6 +3,7 @@
 It plays Apple's MPS, the strictest: the rules are CUDA's, and there is no float64.
 """
 
+from collections import Counter
 from contextlib import contextmanager
 from threading import Thread
 from unittest.mock import patch
@@ -13,8 +14,12 @@ from torch.utils._pytree import tree_leaves
 
 GPU = torch.device("mps", 0)
 
+traffic = Counter()
+"""Uploads, downloads, and calls that would launch a kernel. A number that is read is a download."""
+
 _PROPERTIES_ON_GPU = {"device": GPU, "is_cpu": False, "is_mps": True}
 _NO_NEW_TENSOR = {"__set__", "__setitem__", "copy_", "is_set_to", "_has_compatible_shallow_copy_type", "_parse_to"}
+_READ = {"item", "tolist", "__bool__", "__int__", "__float__", "__index__"}
 _FOLLOW_THE_FIRST = {"__getitem__", "view_as", "expand_as", "reshape_as", "new_tensor"}
 
 
@@ -35,9 +40,10 @@ def _marked(result):
     return result
 
 
-def _moved(tensor, to_gpu):
+def _moved(tensor, to_gpu, made_there=False):
     if on_gpu(tensor) == to_gpu:
         return tensor
+    traffic["kernels" if made_there else "uploads" if to_gpu else "downloads"] += 1
     return _marked(tensor.clone()) if to_gpu else tensor.clone()
 
 
@@ -64,6 +70,19 @@ def _mixed(name, args, kwargs):
     return any(map(on_gpu, involved)) and any(tensor.ndim and not on_gpu(tensor) for tensor in involved)
 
 
+def _count(name, given, result):
+    storages = {tensor.untyped_storage().data_ptr() for tensor in given if on_gpu(tensor)}
+    if not storages:
+        return
+    writes = name == "__setitem__" or (name.endswith("_") and not name.endswith("__"))
+    if name in _READ:
+        traffic["downloads"] += 1
+    elif name == "new_tensor":
+        traffic["uploads"] += 1
+    elif writes or any(tensor.untyped_storage().data_ptr() not in storages for tensor in _tensors(result)):
+        traffic["kernels"] += 1
+
+
 class _Rules(TorchFunctionMode):
     def __torch_function__(self, function, types, args=(), kwargs=None):
         name, kwargs = function.__name__, kwargs or {}
@@ -81,10 +100,11 @@ class _Rules(TorchFunctionMode):
         if name != "_parse_to" and kwargs.get("device") is not None:
             device = torch.device(kwargs["device"])
             to_gpu = device.type == GPU.type
-            return _moved(function(*args, **kwargs | {"device": "cpu" if to_gpu else device}), to_gpu)
+            return _moved(function(*args, **kwargs | {"device": "cpu" if to_gpu else device}), to_gpu, name != "tensor")
         if _mixed(name, args, kwargs):
             raise RuntimeError(f"{name} was given tensors on both the pretend GPU and the CPU.")
         result = function(*args, **kwargs)
+        _count(name, _tensors(args, kwargs), result)
         sources = args[:1] if name in _FOLLOW_THE_FIRST else _tensors(args, kwargs)
         return _marked(result) if name not in _NO_NEW_TENSOR and any(map(on_gpu, sources)) else result
 

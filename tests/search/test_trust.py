@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageOps
 
 from cropper_core import Box, crop, crop_formats
 from cropper_core.engines import load_engine
-from cropper_core.imaging.borders import content_of
+from cropper_core.imaging.borders import contents_of
 from cropper_core.imaging.pixels import as_pixels
 from cropper_core.subjects.detections import Detections, SceneDetections
 from cropper_core.subjects.doubt import doubt_about
@@ -55,7 +55,7 @@ def test_a_night_sky_and_a_plain_backdrop_are_no_border(rider):
     ImageDraw.Draw(backdrop).ellipse((40, 30, 360, 370), "teal")
     cover.paste(rider.resize((180, 280)), (110, 60))
     for picture in (night.astype(np.uint8), backdrop, cover, torch.zeros(200, 200, 3)):
-        assert content_of(as_pixels(picture)) is None
+        assert contents_of([as_pixels(picture)]) == [None]
 
 
 @pytest.mark.parametrize("engine", ENGINES[:2])

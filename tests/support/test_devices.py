@@ -6,9 +6,12 @@ import numpy as np
 import pytest
 import torch
 from pictures import STREET_WOMAN, mask_of
-from pretend_gpu.device import GPU, pretend_gpu
+from PIL import ImageOps
+from pretend_gpu.device import GPU, pretend_gpu, traffic
 
 from cropper_core import apply_crop, crop, score
+from cropper_core.constraints.value import Constraints
+from cropper_core.engines import load_engine
 from cropper_core.evaluation import device_check
 from cropper_core.imaging.views import viewed
 from cropper_core.scorers import SCORERS
@@ -78,6 +81,41 @@ class TestWhereverModelsAndPicturesAre:
         there = score(pixels_of(street, pictures), [STREET_WOMAN], scorer=scorer, device=models)
         here = score(pixels_of(street, "cpu"), [STREET_WOMAN], scorer=scorer, device="cpu")
         assert there == pytest.approx(here, abs=0.02)
+
+
+def test_the_pretend_gpu_counts_transfers_and_kernels_but_not_views(gpu):
+    traffic.clear()
+    there = torch.ones(4).to(gpu)
+    assert float((there[1:].view(3, 1) * 2).add_(1).sum()) == 9
+    assert traffic == {"uploads": 1, "kernels": 3, "downloads": 1}
+
+
+@pytest.mark.parametrize("pictures", ["cpu", GPU], ids=str)
+@pytest.mark.parametrize("name", ["best", "fast"])
+def test_transfers_and_kernels_do_not_grow_with_the_batch(gpu, street, rider, name, pictures):
+    barred = ImageOps.pad(rider.resize((256, 170)), (256, 256))
+    some = [street.resize((256, 256)), ImageOps.mirror(street).resize((256, 256)), barred]
+    formats = [Constraints.parse("9:16"), Constraints.parse("4:5", tightness=0.5), Constraints()]
+
+    def cropped(engine, batch):
+        traffic.clear()
+        analysed = engine.analyse_each(enumerate(batch), lambda at, image: formats)
+        return [[crops[0].box for crops in image.crop(formats)] for _, image in analysed], dict(traffic)
+
+    engine, batch = load_engine(name, device=gpu), [pixels_of(each, pictures) for each in some]
+    (boxes, few), (repeated, many) = cropped(engine, batch * 2), cropped(engine, batch * 4)
+    assert few == many and few["kernels"] > 50
+    assert repeated == boxes * 2
+    alone = load_engine(name, device="cpu")
+    assert boxes[:3] == [[crops[0].box for crops in alone.analyse(each.cpu()).crop(formats)] for each in batch]
+
+
+def test_crops_are_scored_after_the_host_has_taken_the_model_off(gpu, street):
+    ranker, boxes = Ranker.load("fast", gpu), np.array([STREET_WOMAN.edges])
+    [analysis] = ranker.analyse([viewed(street)])
+    before = analysis.score(boxes)
+    ranker.cpu()
+    assert analysis.score(boxes) == pytest.approx(before)
 
 
 def test_the_device_check_compares_crops_with_the_cpus(gpu, monkeypatch):

@@ -97,7 +97,7 @@ def fit_formats(
     """One for each format or, if the picture is skipped, none and why. The formats set the sizes."""
     fitted = []
     for wanted in formats:
-        direction = image.direct(replace(constraints, ratio=None, size=wanted.size))
+        direction = image.direct(_sized(constraints, wanted))
         if direction.skipped:
             return [], direction.notes
         if wanted.title_side:
@@ -105,3 +105,12 @@ def fit_formats(
         else:
             fitted.append(Formatted(wanted, image.search(direction)[0]))
     return fitted, ()
+
+
+def plan_of(formats: Sequence[Format], constraints: Constraints) -> list[Constraints]:
+    """The searches of `fit_formats` that can be made ahead."""
+    return [_sized(constraints, each) for each in formats if not each.title_side]
+
+
+def _sized(constraints: Constraints, wanted: Format) -> Constraints:
+    return replace(constraints, ratio=None, size=wanted.size)

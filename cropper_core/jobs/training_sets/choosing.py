@@ -50,12 +50,16 @@ class Chooser:
         width, height = self.image.view.size if content is None else sides_of(content).astype(int).tolist()
         return width, height
 
-    def _ordinary(self) -> Crop:
-        """Each candidate gets its largest crop, so the scorer chooses only where that lies."""
+    @property
+    def formats(self) -> list[Constraints]:
+        """Of an ordinary crop. Each candidate gets its largest crop, so the scorer chooses only where that lies."""
         size = self._size
-        formats = [Constraints(size=each, min_size=_largest(size, each)) for each in self.buckets.candidates(size)]
-        crops = [crop for [crop] in self.image.crop(formats)]
-        return self._explained(min(crops, key=lambda crop: self._cuts(crop) - crop.box.area / (size[0] * size[1])))
+        return [Constraints(size=each, min_size=_largest(size, each)) for each in self.buckets.candidates(size)]
+
+    def _ordinary(self) -> Crop:
+        width, height = self._size
+        crops = [crop for [crop] in self.image.crop(self.formats)]
+        return self._explained(min(crops, key=lambda crop: self._cuts(crop) - crop.box.area / (width * height)))
 
     def _around_subject(self) -> Crop:
         """In the bucket that the subject fills best, uncut: one of its own shape, or of the picture's."""

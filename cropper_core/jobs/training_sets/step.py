@@ -65,7 +65,7 @@ class Step:
         self, engine: Engine, jobs: Iterable[Job], poll: Callable[[], None] = checkpoint
     ) -> Generator[list[Record], None, None]:
         """Each job's records, in order."""
-        with closing(run_stages(engine, jobs, self._read, self._choose, self._save, poll)) as outcomes:
+        with closing(run_stages(engine, jobs, self._read, self._choose, self._save, self._plan, poll)) as outcomes:
             for job, outcome in outcomes:
                 yield self._failed(job, outcome) if isinstance(outcome, CropperError) else outcome
 
@@ -73,6 +73,9 @@ class Step:
         path = self.source / job.source
         require_usual_format(path)
         return view_of_decoded(upright(path), path)
+
+    def _plan(self, job: Job, image: AnalysedImage) -> list[Constraints]:
+        return [] if self.content.shots or self.content.subject else Chooser(image, self.buckets, self.content).formats
 
     def _choose(self, job: Job, image: AnalysedImage) -> tuple[Choices, SceneDetections]:
         return Chooser(image, self.buckets, self.content).choose(), image.analysis.detections

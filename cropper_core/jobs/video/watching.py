@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ from ...errors import CropperError, InputError
 from ...geometry import Edges, Size, frame, largest_sides, sides_of
 from ...imaging.views import View
 from ...search.dense import lattice
+from ...search.protocols import score_each
 from ...subjects.detections import SceneDetections
 from ...support.threads import checkpoint
 from . import shots
@@ -63,6 +64,12 @@ def places_in(content: Edges, sides: NDArray[Any]) -> Edges:
     return lattice(tuple(room), sides, 13 if both_ways else 49) + np.tile(corner, 2)
 
 
+def _or_raise(image: AnalysedImage | CropperError) -> AnalysedImage:
+    if isinstance(image, CropperError):
+        raise image
+    return image
+
+
 class Watcher:
     """`every_frame` and `key_frames` get copies, if something is to be followed."""
 
@@ -80,11 +87,10 @@ class Watcher:
         """For each key frame, the one whose analysis serves it."""
 
     def watch(self, frames: Iterable[Frame]) -> Footage:
-        analysed = {}
-        for at, image in self._engine.analyse_each(self._changed(self._key_frames(frames))):
-            if isinstance(image, CropperError):
-                raise image
-            analysed[at] = self._key_frame(image)
+        analysed: dict[int, KeyFrame] = {}
+        for batch in self._engine.analyse_batches(self._changed(self._key_frames(frames))):
+            images = {at: _or_raise(image) for at, image in batch}
+            analysed.update(zip(images, self._as_key_frames(list(images.values())), strict=True))
         if self._first is None:
             raise InputError("There are no frames.")
         starts = [0, *shots.find_cuts(self._signatures, self._steps, self._suspects), len(self._signatures)]
@@ -94,13 +100,19 @@ class Watcher:
         ]
         return Footage(self._first.size, each_shot, self._spans, self._first.interlaced)
 
-    def _key_frame(self, image: AnalysedImage) -> KeyFrame:
-        size, content = image.view.size, image.analysis.content
-        shown = frame(size) * [0, 0, 1, 1] if content is None else content
+    def _as_key_frames(self, images: Sequence[AnalysedImage]) -> list[KeyFrame]:
+        places = [self._places(image) for image in images]
+        scores = score_each([image.steered(self._constraints) for image in images], places)
+        return [
+            KeyFrame(image.analysis.detections, own_places, own_scores, Bars.of(image.view, image.analysis.content))
+            for image, own_places, own_scores in zip(images, places, scores, strict=True)
+        ]
+
+    def _places(self, image: AnalysedImage) -> Edges:
+        content = image.analysis.content
+        shown = frame(image.view.size) * [0, 0, 1, 1] if content is None else content
         sides = largest_sides(tuple(sides_of(shown)), self._constraints.ratio) / self._zoom
-        places = places_in(shown, np.maximum(sides.astype(np.int64), 1))
-        scores = image.steered(self._constraints).score(places)
-        return KeyFrame(image.analysis.detections, places, scores, Bars.of(image.view, content))
+        return places_in(shown, np.maximum(sides.astype(np.int64), 1))
 
     def _key_frames(self, frames: Iterable[Frame]) -> Iterator[tuple[int, Frame]]:
         """Every so many frames, both sides of what may be a cut, and the last."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ...geometry import Edges, areas_of, centres_of, overlap
+from ...geometry import Edges, areas_of, centres_of, mirrored_shares, overlap
 from ...subjects.detections import NO_DETECTIONS, Detections, SceneDetections
 from .backbone import GRID
 from .network import CELL_FEATURES, as_planes
@@ -31,6 +31,10 @@ _VOTES_PER_AREA = 0.15 * GRID**2
 _LEAST_TEXT, _SURE_TEXT, _LEAST_TEXT_MASS = 0.3, 0.6, 2.5
 
 CELL_CORNERS = np.stack(np.meshgrid(np.arange(GRID), np.arange(GRID)), axis=-1).reshape(-1, 2) / GRID
+MIRRORED_CELLS = np.arange(GRID**2).reshape(GRID, GRID)[:, ::-1].ravel()
+
+Look = Sequence[NDArray[Any]]
+"""A net's outputs, as arrays."""
 
 
 class DetectorOutput(NamedTuple):
@@ -84,14 +88,27 @@ class Detector(nn.Module):
         )
 
 
-def detections_in(outputs: DetectorOutput, mirrored: Sequence[bool]) -> SceneDetections:
-    """From one or more looks at a picture, each of which may be `mirrored`."""
-    looks = (outputs.mirrored() if way else outputs for way in mirrored)
-    upright = [[each[at] for each in look] for at, look in enumerate(looks)]
-    mean = DetectorOutput(*(sum(rest, first) / len(upright) for first, *rest in zip(*upright, strict=True)))
-    confidence, text, faces = (each.sigmoid().numpy() for each in (mean.logits, mean.text, mean.faces))
-    heads, figures = map(_merged, confidence, mean.boxes.numpy(), _SAME_IOU)
-    return SceneDetections(_weighted_by_face(heads, faces), figures, _texts(text))
+def detections_in(outputs: Look, mirrored: Sequence[bool]) -> SceneDetections:
+    """From a `DetectorOutput`'s arrays for one or more looks at a picture, each of which may be `mirrored`."""
+    logits, boxes, text, faces = mean_of_looks(outputs, mirrored, _upright)
+    heads, figures = map(_merged, sigmoid(logits), boxes, _SAME_IOU)
+    return SceneDetections(_weighted_by_face(heads, sigmoid(faces)), figures, _texts(sigmoid(text)))
+
+
+def mean_of_looks(outputs: Look, mirrored: Sequence[bool], upright: Callable[[Look], Look]) -> list[NDArray[Any]]:
+    """`upright` turns a look at the mirror image back."""
+    looks = [[each[at] for each in outputs] for at in range(len(mirrored))]
+    turned = [upright(look) if way else look for look, way in zip(looks, mirrored, strict=True)]
+    return [sum(rest, first) / len(looks) for first, *rest in zip(*turned, strict=True)]
+
+
+def _upright(look: Look) -> Look:
+    logits, boxes, text, faces = look
+    return logits[:, MIRRORED_CELLS], mirrored_shares(boxes[:, MIRRORED_CELLS]), text[:, ::-1], faces[MIRRORED_CELLS]
+
+
+def sigmoid(logits: NDArray[Any]) -> NDArray[Any]:
+    return 0.5 + 0.5 * np.tanh(logits / 2)
 
 
 def _weighted_by_face(heads: Detections, faces: NDArray[Any]) -> Detections:

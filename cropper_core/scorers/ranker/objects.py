@@ -13,9 +13,9 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ...geometry import Edges, areas_of, overlap
+from ...geometry import Edges, areas_of, mirrored_shares, overlap
 from .backbone import GRID
-from .detector import CELL_CORNERS
+from .detector import CELL_CORNERS, MIRRORED_CELLS, Look, mean_of_looks, sigmoid
 from .network import CELL_FEATURES, as_planes
 
 CLASSES = ("person", "dog", "cat", "bird", "animal", "vehicle", "building", "plant", "food", "object")
@@ -38,7 +38,7 @@ _SAME_IOU = 0.4
 # A box that lies mostly within a surer one is a part of it.
 _PART = 0.75
 _LEAST_AREA = 1e-4
-_MIRRORED_CELLS, _MIRRORED_EDGES = np.arange(GRID**2).reshape(GRID, GRID)[:, ::-1].ravel(), [2, 1, 0, 3]
+_MIRRORED_EDGES = [2, 1, 0, 3]
 
 
 class Votes(NamedTuple):
@@ -128,23 +128,21 @@ class Objects(NamedTuple):
     labels: tuple[str, ...] = ()
 
 
-def objects_in(votes: Votes, mirrored: Sequence[bool], calibration: Tensor) -> Objects:
-    """From one or more looks at a picture, each of which may be `mirrored`. `calibration` is the finder's."""
+def objects_in(votes: Look, mirrored: Sequence[bool], calibration: NDArray[Any]) -> Objects:
+    """From the `Votes` of one or more looks at a picture, which may be `mirrored`. `calibration` is the finder's."""
     boxes, evidence, labels = tally(votes, mirrored)
-    probabilities = _sigmoid(evidence @ calibration.cpu().numpy())
+    probabilities = sigmoid(evidence @ calibration)
     order = np.argsort(-probabilities, kind="stable")
     return Objects(boxes[order], probabilities[order], tuple(labels[at] for at in order))
 
 
-def tally(votes: Votes, mirrored: Sequence[bool]) -> tuple[Edges, NDArray[Any], list[str]]:
+def tally(votes: Look, mirrored: Sequence[bool]) -> tuple[Edges, NDArray[Any], list[str]]:
     """Joins the cells that point at the same object. Gives each one's box, the evidence for it, and its label.
 
     The evidence is a constant, the surest cell's logit, how much of the box votes for it, and its size.
     """
-    arrays = [each.cpu().numpy() for each in votes[:4]]
-    looks = [_upright([each[at] for each in arrays], way) for at, way in enumerate(mirrored)]
-    logits, boxes, spreads, labels = (sum(rest, first) / len(looks) for first, *rest in zip(*looks, strict=True))
-    likelihood = _sigmoid(logits)
+    logits, boxes, spreads, labels = mean_of_looks(votes[:4], mirrored, _upright)
+    likelihood = sigmoid(logits)
     likely = likelihood >= _LEAST_LIKELIHOOD
     likelihood, logits, labels = likelihood[likely], logits[likely], labels[likely]
     boxes = boxes[likely].clip(0, 1)
@@ -173,12 +171,6 @@ def tally(votes: Votes, mirrored: Sequence[bool]) -> tuple[Edges, NDArray[Any], 
     return np.reshape(found, (-1, 4)).astype(float).clip(0, 1), np.reshape(evidence, (-1, 4)), names
 
 
-def _upright(look: list[NDArray[Any]], mirrored: bool) -> list[NDArray[Any]]:
-    if not mirrored:
-        return look
-    logits, boxes, spreads, labels = (each[_MIRRORED_CELLS] for each in look)
-    return [logits, boxes[:, _MIRRORED_EDGES] * [-1, 1, -1, 1] + [1, 0, 1, 0], spreads[:, _MIRRORED_EDGES], labels]
-
-
-def _sigmoid(logits: NDArray[Any]) -> NDArray[Any]:
-    return 0.5 + 0.5 * np.tanh(logits / 2)
+def _upright(look: Look) -> Look:
+    logits, boxes, spreads, labels = (each[MIRRORED_CELLS] for each in look)
+    return logits, mirrored_shares(boxes), spreads[:, _MIRRORED_EDGES], labels

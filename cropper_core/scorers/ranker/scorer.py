@@ -4,36 +4,32 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from dataclasses import replace
+from functools import cache, partial
 from math import log, pi
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
-from torch.nn import functional
 
-from ...constraints.space import CropSpace
 from ...errors import ModelError
-from ...geometry import Edges, Size, frame
 from ...imaging.thumbnails import MODEL_ROWS, thumbnail
 from ...imaging.views import View
-from ...results import Round
-from ...search.dense import dense_search
-from ...search.protocols import Analysis, Scorer
+from ...search.protocols import Scorer
 from ...subjects.detections import Detections, SceneDetections
+from ...support.batching import in_groups, in_stacks, on_cpu, stacked
 from ...support.memory import in_batches
 from ...support.models import Models
 from .. import Scoring
+from .analysis import RankerAnalysis
 from .backbone import STOCK_WEIGHTS, Backbone
-from .detector import Detector, DetectorOutput, detections_in, mirrored_boxes
-from .network import CompositionNet, FeatureMaps, Reduction, score_of
-from .objects import ObjectFinder, Votes, objects_in
+from .detector import Detector, DetectorOutput, detections_in
+from .network import CompositionNet, FeatureMaps, Reduction
+from .objects import ObjectFinder, objects_in
 from .small_backbone import SmallBackbone
 
 WEIGHTS = {
@@ -41,7 +37,6 @@ WEIGHTS = {
     for name, file in (("best", "ranker"), ("fast", "fast"))
 }
 
-_BOXES_AT_ONCE = 4096
 _RIPPLES = 4
 _IMAGES_AT_ONCE = {"cpu": 4, "cuda": 128}
 
@@ -57,38 +52,6 @@ class TrainedLayers(nn.Module):
         self.detector = Detector(192 if name == "best" else 48)
 
 
-@dataclass(eq=False)
-class RankerAnalysis(Analysis):
-    net: CompositionNet
-    maps: FeatureMaps
-    mirrored: tuple[bool, ...]
-    """For each entry of `maps`, whether it is of the mirror image."""
-    cells: Tensor
-    image_size: Size
-    brief: bool
-    detections: SceneDetections
-
-    @cached_property
-    def embedding(self) -> NDArray[np.float32]:
-        return functional.normalize(self.cells.mean(dim=0), dim=0).cpu().numpy()
-
-    def propose(self, space: CropSpace, rounds: Sequence[Round]) -> Edges | None:
-        return dense_search(space, rounds, self.brief)
-
-    def score(self, boxes: Edges) -> NDArray[np.float32]:
-        return self.composition(boxes) - self.penalty((boxes / frame(self.image_size)).astype(np.float32))
-
-    @torch.inference_mode()
-    def composition(self, boxes: Edges) -> NDArray[np.float32]:
-        shares: Any = (boxes / frame(self.image_size)).astype(np.float32)
-        return np.concatenate(in_batches(self._composition, shares, _BOXES_AT_ONCE) or [np.empty(0, np.float32)])
-
-    def _composition(self, shares: Any) -> NDArray[np.float32]:
-        given = torch.from_numpy(shares).to(self.cells.device)
-        boxes = torch.stack([mirrored_boxes(given) if mirrored else given for mirrored in self.mirrored])
-        return score_of(self.net(self.maps, boxes)).mean(dim=0).cpu().numpy()
-
-
 class Ranker(nn.Module, Scorer):
     detects = True
 
@@ -98,6 +61,7 @@ class Ranker(nn.Module, Scorer):
         """A `thorough` ranker looks at both the image and its mirror image, and searches for longer."""
         super().__init__()
         self.backbone, self.layers, self.objects, self.thorough = backbone, layers, objects, thorough
+        self._calibration = objects.calibration.numpy()
 
     @classmethod
     def load(cls, name: str, device: torch.device, folders: Iterable[str] = (), weights: Path | None = None) -> Ranker:
@@ -123,36 +87,51 @@ class Ranker(nn.Module, Scorer):
 
     @torch.inference_mode()
     def _analysed(self, views: Sequence[View]) -> list[RankerAnalysis]:
-        small = [thumbnail(view.pixels, self.backbone.input_size, MODEL_ROWS).to(self._device) for view in views]
-        ways = [(False, True) if self.thorough else (_leans_left(each),) for each in small]
-        shown = [each.flip(1) if mirrored else each for each, own in zip(small, ways, strict=True) for mirrored in own]
-        cells, net, passes = self._cells(torch.stack(shown)), self.layers.composition, len(ways[0])
-        aspects = cells.new_tensor([log(view.size[0] / view.size[1]) for view in views])
-        maps = net.feature_maps(cells, aspects.repeat_interleave(passes))
-        outputs = DetectorOutput(*(each.cpu() for each in self.layers.detector(cells)))
-        votes, calibration = Votes(*(each.cpu() for each in self.objects(cells))), self.objects.calibration.cpu()
+        shown, ways = self._looks_at(views)
+        cells, net, looks = self._cells(shown), self.layers.composition, len(ways[0])
+        aspects = [log(view.size[0] / view.size[1]) for view in views for _ in range(looks)]
+        maps = net.feature_maps(cells, cells.new_tensor(aspects))
+        outputs = on_cpu([cells.mean(dim=1), *self.layers.detector(cells), *self.objects(cells)])
+        mean_cells, *arrays = (each.numpy() for each in outputs)
         analyses = []
         for at, (view, mirrored) in enumerate(zip(views, ways, strict=True)):
-            rows, own_cells = slice(at * passes, (at + 1) * passes), cells[at * passes]
-            detections = detections_in(DetectorOutput(*(each[rows] for each in outputs)), mirrored)
-            objects = objects_in(Votes(*(each[rows] for each in votes)), mirrored, calibration)
-            detections = replace(detections, objects=Detections(*objects[:2]), labels=objects.labels)
+            rows = slice(at * looks, (at + 1) * looks)
             own_maps = FeatureMaps(*(each[rows] for each in maps))
+            detections = self._detections([each[rows] for each in arrays], mirrored)
+            mean_cell = mean_cells[at * looks].copy()
             analyses.append(
-                RankerAnalysis(net, own_maps, mirrored, own_cells, view.size, not self.thorough, detections)
+                RankerAnalysis(net, own_maps, mirrored, mean_cell, view.size, not self.thorough, detections)
             )
         return analyses
+
+    def _looks_at(self, views: Sequence[View]) -> tuple[Tensor, list[tuple[bool, ...]]]:
+        """The thumbnails to show, and for each picture whether each of its own is mirrored."""
+        shrink = partial(thumbnail, size=self.backbone.input_size, rows=MODEL_ROWS)
+        small = in_stacks(shrink, [view.pixels for view in views])
+        small = in_groups(lambda alike: stacked(alike).to(self._device), small, lambda each: each.device)
+        shown = torch.stack(small)
+        if self.thorough:
+            return torch.stack([shown, shown.flip(2)], dim=1).flatten(0, 1), [(False, True)] * len(views)
+        mirrored = _leans_left(shown)
+        shown[mirrored] = shown[mirrored].flip(2)
+        return shown, [(each,) for each in mirrored.tolist()]
 
     def _cells(self, thumbnails: Tensor) -> Tensor:
         with torch.autocast("cuda", torch.float16) if self._device.type == "cuda" else nullcontext():
             features = self.backbone(thumbnails)
-        # A host moves only the back bone, so the small layers may be elsewhere.
-        return self.layers.reduction(features.to(self.layers.detector.centres))
+        return self.layers.reduction(features.float())
+
+    def _detections(self, arrays: Sequence[NDArray[Any]], mirrored: Sequence[bool]) -> SceneDetections:
+        """From the detector's outputs and then the object finder's, for each look at one picture."""
+        count = len(DetectorOutput._fields)
+        objects = objects_in(arrays[count:], mirrored, self._calibration)
+        found = detections_in(arrays[:count], mirrored)
+        return replace(found, objects=Detections(*objects[:2]), labels=objects.labels)
 
 
 def load_ranker(models: Models, name: str = "best") -> Ranker:
     ranker = _cached(name, models.loading_device, models.folders)
-    models.make_ready(ranker.backbone)
+    models.make_ready(ranker)
     return ranker
 
 
@@ -167,13 +146,13 @@ def load_fast(models: Models, scoring: Scoring) -> Ranker:
 _cached = cache(Ranker.load)
 
 
-def _leans_left(pixels: Tensor) -> bool:
+def _leans_left(pictures: Tensor) -> Tensor:
     """True of either a picture or its mirror image, so that both can be shown the same way round.
 
     It weighs ripples, not halves, or the brighter of two people would always be shown on one side.
     """
-    columns = pixels[::8].sum(dim=0)[:, 1]
-    return bool(columns @ torch.linspace(-_RIPPLES * pi, _RIPPLES * pi, len(columns)).sin().to(columns) > 0)
+    columns = pictures[:, ::8].sum(dim=1)[..., 1]
+    return columns @ torch.linspace(-_RIPPLES * pi, _RIPPLES * pi, columns.shape[1], device=columns.device).sin() > 0
 
 
 def _stock_backbone(folders: Iterable[str]) -> Backbone:
