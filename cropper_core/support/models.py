@@ -41,6 +41,12 @@ class Models:
     def loading_device(self) -> torch.device:
         return torch.device("cpu") if self.manage else self.device
 
+    @property
+    def precision(self) -> torch.dtype:
+        """For large matrix products. A CPU with instructions for bfloat16 is several times quicker with it."""
+        has_bfloat16 = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+        return torch.bfloat16 if self.device.type == "cpu" and has_bfloat16() else torch.float32
+
     def make_ready(self, module: torch.nn.Module) -> None:
         if self.manage:
             self.manage(module)

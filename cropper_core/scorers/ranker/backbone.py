@@ -45,23 +45,28 @@ def _stock_norm(state: Mapping[str, Tensor], name: str) -> nn.LayerNorm:
 
 
 class _Block(nn.Module):
-    def __init__(self, state: Mapping[str, Tensor], name: str) -> None:
+    def __init__(self, state: Mapping[str, Tensor], name: str, precision: torch.dtype) -> None:
         super().__init__()
-        self.project = nn.Sequential(_stock_norm(state, f"{name}.norm1"), _stock_linear(state, f"{name}.attn.qkv"))
+        self.norms = nn.ModuleList(_stock_norm(state, f"{name}.{norm}") for norm in ("norm1", "norm2"))
+        self.project = _stock_linear(state, f"{name}.attn.qkv")
         self.merge = _stock_linear(state, f"{name}.attn.proj", state[f"{name}.ls1.gamma"])
         self.mlp = nn.Sequential(
-            _stock_norm(state, f"{name}.norm2"),
             _stock_linear(state, f"{name}.mlp.fc1"),
             nn.GELU(),
             _stock_linear(state, f"{name}.mlp.fc2", state[f"{name}.ls2.gamma"]),
         )
+        for layer in (self.project, self.merge, self.mlp):
+            layer.to(precision)
 
     def forward(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
-        query, key, value = self.project(tokens).unflatten(2, (3, _HEADS, -1)).permute(2, 0, 3, 1, 4)
+        """The tokens keep their own precision, whatever the products'."""
+        precision = self.project.weight.dtype
+        projected = self.project(self.norms[0](tokens).to(precision))
+        query, key, value = projected.unflatten(2, (3, _HEADS, -1)).permute(2, 0, 3, 1, 4)
         mixed = functional.scaled_dot_product_attention(query, key, value)
         tokens = tokens + self.merge(mixed.transpose(1, 2).flatten(2))
-        interest = (key[:, :, -GRID * GRID :] @ query[:, :, 0, :, None])[..., 0] * (WIDTH / _HEADS) ** -0.5
-        return tokens + self.mlp(tokens), interest
+        interest = (key[:, :, -GRID * GRID :].float() @ query[:, :, 0, :, None].float())[..., 0]
+        return tokens + self.mlp(self.norms[1](tokens).to(precision)), interest * (WIDTH / _HEADS) ** -0.5
 
 
 class Backbone(nn.Module):
@@ -73,10 +78,11 @@ class Backbone(nn.Module):
     prefix: Tensor
     positions: Tensor
 
-    def __init__(self, state: Mapping[str, Tensor]) -> None:
+    def __init__(self, state: Mapping[str, Tensor], precision: torch.dtype = torch.float32) -> None:
+        """`precision` is that of the blocks' matrix products, which take nearly all the time."""
         super().__init__()
         self.embed = _stock_linear(state, "patch_embed.proj")
-        self.blocks = nn.ModuleList(_Block(state, f"blocks.{index}") for index in range(max(TAPS)))
+        self.blocks = nn.ModuleList(_Block(state, f"blocks.{index}", precision) for index in range(max(TAPS)))
         stock = state["pos_embed"].transpose(1, 2)
         stock = stock.unflatten(2, (round(stock.shape[2] ** 0.5), -1))
         positions = functional.interpolate(stock, (GRID, GRID), mode="bicubic", antialias=True)

@@ -64,10 +64,17 @@ class Ranker(nn.Module, Scorer):
         self._calibration = objects.calibration.numpy()
 
     @classmethod
-    def load(cls, name: str, device: torch.device, folders: Iterable[str] = (), weights: Path | None = None) -> Ranker:
+    def load(
+        cls,
+        name: str,
+        device: torch.device,
+        folders: Iterable[str] = (),
+        precision: torch.dtype = torch.float32,
+        weights: Path | None = None,
+    ) -> Ranker:
         layers = TrainedLayers(name)
         layers.load_state_dict(load_file(weights or WEIGHTS[name]))
-        backbone, layers.backbone = layers.backbone or _stock_backbone(folders), None
+        backbone, layers.backbone = layers.backbone or _stock_backbone(folders, precision), None
         ranker = cls(backbone, layers, ObjectFinder.load(name), name == "best").eval().requires_grad_(False)
         return ranker.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
@@ -130,7 +137,7 @@ class Ranker(nn.Module, Scorer):
 
 
 def load_ranker(models: Models, name: str = "best") -> Ranker:
-    ranker = _cached(name, models.loading_device, models.folders)
+    ranker = _cached(name, models.loading_device, models.folders, models.precision)
     models.make_ready(ranker)
     return ranker
 
@@ -155,9 +162,9 @@ def _leans_left(pictures: Tensor) -> Tensor:
     return columns @ torch.linspace(-_RIPPLES * pi, _RIPPLES * pi, columns.shape[1], device=columns.device).sin() > 0
 
 
-def _stock_backbone(folders: Iterable[str]) -> Backbone:
+def _stock_backbone(folders: Iterable[str], precision: torch.dtype) -> Backbone:
     path = STOCK_WEIGHTS.locate(folders)
     try:
-        return Backbone(load_file(path))
+        return Backbone(load_file(path), precision)
     except (OSError, SafetensorError, KeyError, RuntimeError) as error:
         raise ModelError(f"{path} is damaged, or is another model. Delete it and run again.") from error
