@@ -59,6 +59,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     warnings.filterwarnings("ignore", r"Image size \(\d+ pixels\) exceeds")
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    if arguments is None:
+        # Between steps, torch's idle threads would spin on the cores that decode and save.
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     try:
         # A caller that gives the arguments has a process of its own, whose collector isn't ours to change.
         with _uncollected() if arguments is None else nullcontext():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -15,6 +16,8 @@ from ..imaging.finding import each_image
 from ..support.threads import THREADS, in_flight
 
 _MOST_PIXELS = 50_000_000
+# One core is left to the import.
+_DECODERS = min(max((os.cpu_count() or 1) - 1, 1), THREADS)
 # A decoder needs Python's lock after each block of its file, and would wait 5 ms for it each time.
 _SWITCH_SECONDS = 0.0005
 
@@ -36,7 +39,7 @@ def decoding_ahead(paths: Iterable[Path], skip: Iterable[Path]) -> Iterator[dict
         files = (path for path, _ in each_image(paths, skip) if path.is_file())
         held = 0
         with suppress(OSError):
-            for pixels in in_flight(decode, takewhile(lambda _: not enough.is_set(), files), max(THREADS - 1, 1)):
+            for pixels in in_flight(decode, takewhile(lambda _: not enough.is_set(), files), _DECODERS):
                 held += pixels
                 if held >= _MOST_PIXELS:
                     enough.set()

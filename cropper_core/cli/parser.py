@@ -168,6 +168,7 @@ def _buckets(parser: ArgumentParser) -> None:
     _add_options(parser, CurationOptions, "restore")
     add(flag_of("eight_bit"), action="store_true", help="Has no effect: every set has 8 bits a channel.")
     _add_options(parser, EngineOptions, "engine", "device")
+    _add_quiet(parser)
     add("--ray", metavar="ADDRESS", help="Runs on this Ray cluster: auto, local or an address.")
 
 

@@ -127,6 +127,13 @@ def to_pil(floats: torch.Tensor) -> Image.Image:
     return Image.fromarray((floats * 255).round().to(torch.uint8).cpu().numpy())
 
 
+def at_eight_bits(picture: Image.Image) -> Image.Image:
+    """Pillow reads deep colour at 8 bits by itself, but would clip deep grey."""
+    if not picture.mode.startswith(("I", "F")):
+        return picture
+    return to_pil(as_floats(as_pixels(picture))[..., 0].clamp(0, 1))
+
+
 def under(pixels: torch.Tensor, box: Edges) -> torch.Tensor:
     """A view of the pixels that `box` touches."""
     (left, top), (right, bottom) = np.floor(box[:2]).astype(int), np.ceil(box[2:]).astype(int)

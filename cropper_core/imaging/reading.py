@@ -21,6 +21,7 @@ from .file_formats.colour_tags import ColourTags
 FilePath: TypeAlias = str | os.PathLike[str]
 
 MAX_PIXELS = 178_956_970
+_BLOCK_BYTES = 2**22
 
 HEIC_SUFFIXES = (".heic", ".heif", ".hif")
 
@@ -78,6 +79,8 @@ def opened(path: FilePath) -> Iterator[Image.Image]:
         # Other packs lift Pillow's own limit for the whole process.
         if picture.width * picture.height > MAX_PIXELS:
             raise _too_large(os.fspath(path))
+        # After each block a decoder waits for Python's lock, which is slow beside other threads.
+        picture.decodermaxblock = _BLOCK_BYTES
         if not picture.info.get("icc_profile") and (
             profile := ColourTags.of(picture, Path(path)).profile(picture.mode)
         ):

@@ -35,8 +35,9 @@ from .padding import continued, on_colour, unweighted, weighted_by_alpha
 # Palettes, key colours and these modes don't survive filtering.
 _UNMIXABLE_MODES = ("1", "P", "PA", "La", "RGBa", "HSV", "I;16B")
 _WHITES = (255, 65535, 2**31 - 1)
-# A JPEG's own reduction is coarser than Lanczos, so at least this much of the shrinking is left to that.
-_LEAST_RESIZE = 1.25
+
+LEAST_RESIZE = 1.25
+"""A JPEG's own reduction is coarser than Lanczos, so at least this much of the shrinking is left to that."""
 
 
 class Layout(NamedTuple):
@@ -96,7 +97,7 @@ def cut_out(pixels: torch.Tensor, crop: Crop, *, is_mask: bool = False) -> torch
 def most_reduction(crop: Crop) -> float:
     """How many times smaller than its source a draft may be, for `crop` to come out as well from it."""
     layout = layout_of(crop, crop.source_size)
-    return min(layout.box.width / layout.inner.width, layout.box.height / layout.inner.height) / _LEAST_RESIZE
+    return min(layout.box.width / layout.inner.width, layout.box.height / layout.inner.height) / LEAST_RESIZE
 
 
 def cut_draft(frame: Any, draft: Draft, crop: Crop) -> Any:

@@ -10,10 +10,10 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+import scipy
 import torch
 from numpy.typing import NDArray
 from safetensors.torch import load_file
-from scipy.special import expit
 
 from ..errors import ModelError
 from ..geometry import Edges, areas_of, around, distinct_best, iou, overlap, placed
@@ -61,7 +61,7 @@ class PictureFeatures:
 
     def scores(self, queries: NDArray[np.float32]) -> NDArray[np.float32]:
         """How well each box shows each embedded noun, as [nouns, boxes] from 0 to 1."""
-        return expit(queries @ self.directions.T + self.offsets)
+        return scipy.special.expit(queries @ self.directions.T + self.offsets)
 
 
 class WordFinder(torch.nn.Module):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
@@ -14,8 +13,9 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-THREADS = min(os.cpu_count() or 1, 4)
-"""For decoding, and as many for saving. Each holds a picture, so this bounds the memory."""
+THREADS = 4
+"""For decoding, and as many for saving, even on fewer cores: they work ahead while the model has a batch.
+Each holds a picture, so this bounds the memory."""
 
 _POLL_SECONDS = 0.05
 _PARTING_SECONDS = 0.25

@@ -185,7 +185,7 @@ def test_decoding_ahead_passes_bad_files_and_stops_once_it_holds_enough(command,
     save(rider, *(f"in/{number}.png" for number in range(1, 10)))
     Path("in/0.png").touch()
     monkeypatch.setattr(head_start, "_MOST_PIXELS", 3 * 400 * 400)
-    monkeypatch.setattr(head_start, "THREADS", 1)
+    monkeypatch.setattr(head_start, "_DECODERS", 1)
 
     class Awaited(Thread):
         def start(self):

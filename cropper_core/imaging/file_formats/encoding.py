@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ..pixels import as_array
+from ..pixels import as_array, at_eight_bits
 from ..reading import encoded, opened, plain
 from ..views import in_srgb
 from .animations import ANIMATED, animation_frames, require_one_page
@@ -69,7 +69,7 @@ class ChangedCopy:
             frames = [plain(in_srgb(frames[0], metadata.profile))]
             metadata = replace(metadata, profile=None, colour_tags=ColourTags())
         if frames[0].mode.startswith("I") and not self._keeps_depth:
-            frames = [_at_eight_bits(frame) for frame in frames]
+            frames = [at_eight_bits(frame) for frame in frames]
         if kind == "JPEG":
             frames = [for_jpeg(frames[0], source)]
         if kind in _WITHOUT_PROFILES:
@@ -159,8 +159,3 @@ class ChangedCopy:
             return encode(xmp_segment(metadata.xmp))
         gain_map.add_to(exif)
         return gain_map.joined(encode, metadata.credits.properties)
-
-
-def _at_eight_bits(grey: Image.Image) -> Image.Image:
-    """Pillow's own conversion clips instead of scaling."""
-    return Image.fromarray((as_array(grey) >> 8).astype(np.uint8))

@@ -9,16 +9,17 @@ from PIL import Image
 
 from ...errors import InputError
 from ...geometry import same_shape
+from ...imaging.drafts import Draft
 from ...imaging.file_formats.animations import require_one_page, typical_frame
 from ...imaging.file_formats.colour_tags import ColourTags
 from ...imaging.file_formats.encoding import ChangedCopy
 from ...imaging.file_formats.metadata import Metadata
 from ...imaging.finding import FORMATS
-from ...imaging.pixels import as_floats, as_pixels, to_pil
+from ...imaging.pixels import at_eight_bits
 from ...imaging.reading import encoded, opened, plain, upright
 from ...imaging.views import in_srgb
 from ...results import Crop
-from ..cutting import apply_crop
+from ..cutting import apply_crop, cut_draft
 
 # kohya takes a suffix in one case or the other, but not in a mixture.
 TRAINED_SUFFIXES = [case for suffix in (".jpg", ".jpeg", ".png", ".webp") for case in (suffix, suffix.upper())]
@@ -42,11 +43,11 @@ def suffix_for(picture: Image.Image, source: Path) -> str:
     return source.suffix if source.suffix in TRAINED_SUFFIXES else _USUAL_SUFFIXES.get(kind, ".png")
 
 
-def cut_picture(picture: Image.Image, source: Path, crop: Crop) -> Image.Image:
+def cut_picture(draft: Draft, source: Path, crop: Crop) -> Image.Image:
     with opened(source) as header:
         require_one_page(header, source)
-    cut = _at_eight_bits(apply_crop(typical_frame(picture, source), crop))
-    return plain(in_srgb(cut, picture.info.get("icc_profile")))
+    cut = at_eight_bits(cut_draft(typical_frame(draft.picture, source), draft, crop))
+    return plain(in_srgb(cut, draft.picture.info.get("icc_profile")))
 
 
 def encoded_picture(cut: Image.Image, picture: Image.Image, source: Path) -> bytes:
@@ -63,11 +64,4 @@ def encoded_mask(path: Path, crop: Crop) -> bytes:
     if not same_shape(mask.size, crop.source_size):
         sizes = "{}x{} and its picture is {}x{}".format(*mask.size, *crop.source_size)
         raise InputError(f"The mask {path.name} is {sizes}, so they can't line up. Mend or remove the mask.")
-    return encoded(plain(_at_eight_bits(apply_crop(mask, crop))), "PNG")
-
-
-def _at_eight_bits(picture: Image.Image) -> Image.Image:
-    """Pillow reads deep colour at 8 bits by itself, but would clip deep grey."""
-    if not picture.mode.startswith(("I", "F")):
-        return picture
-    return to_pil(as_floats(as_pixels(picture))[..., 0].clamp(0, 1))
+    return encoded(plain(at_eight_bits(apply_crop(mask, crop))), "PNG")

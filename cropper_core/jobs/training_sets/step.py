@@ -6,6 +6,7 @@ import json
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
+from math import ceil
 from pathlib import Path
 
 from PIL import Image
@@ -14,14 +15,16 @@ from ...constraints.value import Constraints
 from ...engines import AnalysedImage, Engine
 from ...errors import CropperError, SubjectNotFound
 from ...geometry import Box
+from ...imaging.drafts import VIEW_SIDE, drafted
 from ...imaging.finding import require_usual_format
-from ...imaging.reading import reading, upright
+from ...imaging.reading import reading
 from ...imaging.saving import save_bytes, writing
-from ...imaging.views import View, view_of_decoded
+from ...imaging.views import View, view_of_draft
 from ...results import Crop
 from ...search.judging import judged
 from ...subjects.detections import SceneDetections
 from ...support.threads import checkpoint
+from ..cutting import LEAST_RESIZE, most_reduction
 from ..stages import run_stages
 from .blur import is_blurred
 from .buckets import Buckets
@@ -72,7 +75,9 @@ class Step:
     def _read(self, job: Job) -> View:
         path = self.source / job.source
         require_usual_format(path)
-        return view_of_decoded(upright(path), path)
+        # Large enough to cut an ordinary crop from, so that it is decoded once.
+        side = max(VIEW_SIDE, ceil(LEAST_RESIZE * self.buckets.pixels**0.5))
+        return view_of_draft(drafted(path, side), path)
 
     def _plan(self, job: Job, image: AnalysedImage) -> list[Constraints]:
         return [] if self.content.shots or self.content.subject else Chooser(image, self.buckets, self.content).formats
@@ -93,12 +98,9 @@ class Step:
             source_digest=digest_of(content),
             fingerprint=fingerprint_of(view.pixels),
         )
-        picture = view.original(path)
-        return [
-            self._save_crop(job, replace(common, shot=shot), picture, crop, scene) for shot, crop in choices.items()
-        ]
+        return [self._save_crop(job, replace(common, shot=shot), view, crop, scene) for shot, crop in choices.items()]
 
-    def _save_crop(self, job: Job, record: Record, picture: Image.Image, crop: Crop, scene: SceneDetections) -> Record:
+    def _save_crop(self, job: Job, record: Record, view: View, crop: Crop, scene: SceneDetections) -> Record:
         path = self.source / job.source
         earlier = next((each for each in job.earlier if each.shot == record.shot), Record(job.source, ""))
         if earlier.left_out == DELETED and _is_same_picture(earlier, record):
@@ -106,7 +108,8 @@ class Step:
         edited = earlier.output is not None and is_edited(self.out / earlier.output, job.digests)
         if edited or _has_same_pixels(earlier, record):
             crop = _as_before(crop, earlier, scene)
-        cut, captions = cut_picture(picture, path, crop), read_captions(path)
+        draft = view.reduced_within(most_reduction(crop))
+        picture, cut, captions = draft.picture, cut_picture(draft, path, crop), read_captions(path)
         masks = {ending: encoded_mask(self.source / name, crop) for ending, name in job.masks.items()}
         output = self.out / (output_stem(job.stem, record.shot) + suffix_for(picture, path))
         with writing(output):

@@ -74,7 +74,8 @@ class Ranker(nn.Module, Scorer):
     ) -> Ranker:
         layers = TrainedLayers(name)
         layers.load_state_dict(load_file(weights or WEIGHTS[name]))
-        backbone, layers.backbone = layers.backbone or _stock_backbone(folders, precision), None
+        small, layers.backbone = layers.backbone, None
+        backbone = small.in_precision(precision) if small else _stock_backbone(folders, precision)
         ranker = cls(backbone, layers, ObjectFinder.load(name), name == "best").eval().requires_grad_(False)
         return ranker.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 

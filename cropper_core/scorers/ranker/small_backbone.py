@@ -72,7 +72,14 @@ class SmallBackbone(nn.Module):
 
     def forward(self, thumbnails: Tensor) -> Tensor:
         """From [B, height, width, 3] at `input_size`, 0 to 1, to [B, GRID², CELL_FEATURES]."""
-        fine = self.fine(self.stem(thumbnails))
+        fine = self.fine(self.stem(thumbnails.to(self.merge.weight.dtype)))
         coarse = self.coarse(fine).permute(0, 3, 1, 2)
         coarse = functional.interpolate(coarse, (GRID, GRID), mode="bilinear", align_corners=True).permute(0, 2, 3, 1)
-        return self.cells(self.merge(torch.cat([fine, coarse], dim=3)).flatten(1, 2))
+        merged = self.merge(torch.cat([fine, coarse], dim=3))
+        return self.cells(merged.flatten(1, 2).float())
+
+    def in_precision(self, precision: torch.dtype) -> SmallBackbone:
+        """The last layer keeps its own, so that the cells aren't rounded."""
+        for part in (self.stem, self.fine, self.coarse, self.merge):
+            part.to(precision)
+        return self
