@@ -125,7 +125,7 @@ class Clip:
                 scene = ImageOps.fit(Image.open(photo).convert("RGB"), grain.size)
                 for step in range(150):
                     shown = Image.blend(
-                        part(scene, 3 * step, step // 2), part(grain, *random.integers(120, size=2)), GRAIN
+                        part(scene, 3 * step, step // 2), part(grain, *random.integers(120, size=2).tolist()), GRAIN
                     )
                     clip.mux(track.encode(av.VideoFrame.from_image(shown)))
             clip.mux(track.encode(None))

@@ -29,7 +29,9 @@ DISTINCT_IOU = 0.8
 """Crops that overlap by more than this count as the same."""
 
 _NEARLY = 0.9
-_OWN_RATIO, _TRIM_GAIN, _DESIGN_TRIM_GAIN = 0.97, 0.14, 0.3
+_OWN_RATIO = 0.97
+# From the probability that a picture is finished, to what a trim must gain. One with lettering is likely a design.
+_TRIM_GAIN, _DESIGN_TRIM_GAIN = ((0.3, 0.8), (0.02, 0.6)), 0.3
 _AROUND_THE_FACE = (-0.05, 0, 0.05, 0.12)
 
 
@@ -161,10 +163,11 @@ def _holding_the_face(space: CropSpace, chosen: Edges, heads: Edges) -> CropSpac
 
 
 def _least_trim_gain(space: CropSpace, analysis: Analysis) -> float:
-    """Asked for at its own ratio, a finished picture is left whole. One with lettering is likely a design."""
+    """Asked for at its own ratio, a finished picture is left whole."""
     if space.ratio is None or space.sizes.largest.prod() < _OWN_RATIO * areas_of(space.limits):
         return 0
-    return _DESIGN_TRIM_GAIN if len(analysis.detections.texts.sure) else _TRIM_GAIN
+    scene = analysis.detections
+    return max(float(np.interp(scene.finish, *_TRIM_GAIN)), _DESIGN_TRIM_GAIN if len(scene.texts.sure) else 0)
 
 
 def _select(run: CropRun, constraints: Constraints, top: int, max_iou: float, trim_gain: float) -> Crops:

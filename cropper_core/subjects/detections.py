@@ -93,6 +93,8 @@ class SceneDetections:
     """Of any kind, likeliest first. The confidence is that the picture is about each one."""
     labels: tuple[str, ...] = ()
     """Of the objects."""
+    finish: float = 0.5
+    """The probability that the picture is composed already, and no loose snapshot."""
 
     def placed_at(self, place: Edges) -> SceneDetections:
         return replace(self, **{name: getattr(self, name).placed_at(place) for name in _CLASSES})

@@ -24,6 +24,8 @@ _WORD_MARGINS = (-0.015, 0.025)
 _MOST_FOR_TEXT = 3.0
 # Text with less of the picture than this is fine print or a logo, and counts so much beside a subject.
 _TITLE_AREA, _FINE_PRINT = 0.025, 0.6
+# So is text of under these sides that comes this near to a corner.
+_LOGO_SIDES, _CORNER = (0.5, 0.22), 0.1
 # Heads and figures under these sizes matter less, even when they are the largest.
 _SMALL_HEAD, _SMALL_FIGURE = 0.08, 0.4
 # An object counts from nothing to fully between these probabilities that the picture is about it.
@@ -60,7 +62,7 @@ _HEAD = Rule((0, 0, 0, 0), 1.4, 0.12, 0.6)
 _HAIR = Rule(HAIR, 0.95, 0.15, 0.6)
 # Photographers cut legs and shoulders all the time, but not a torso from top to bottom.
 _TORSO = Rule((0.08, 0.1, -0.08, -0.5), 0.3, 0.2, 0.0)
-_BYSTANDER = Rule((0.15, 0.2, -0.15, -0.5), 0.2, 0.2, 0.0)
+_BYSTANDER = Rule((0.15, 0.2, -0.15, -0.5), 0.4, 0.2, 0.0)
 _OBJECT = Rule((0, 0, 0, 0), 0.6, 0.08, 2.0)
 _ROOM = Rule((-0.1, -0.1, 0.1, 0.1), 0.12, 0.12, 2.0)
 # Where no head is seen on a creature, it is likeliest at the top.
@@ -111,21 +113,24 @@ class CutPenalty:
 
 def _subject_rows(scene: SceneDetections) -> Iterator[NDArray[Any]]:
     heads, figures, objects = scene.heads, scene.figures, scene.objects
+    # Cutting the subject must cost more than slicing all the fine print.
+    fine_print = _cost_of_fine_print(scene)
     if len(heads.boxes):
         importance = heads.importance(_SMALL_HEAD)
+        # No crop of a crowd misses everyone, so there each counts for less.
+        weights = heads.certainty**2 * importance**5 / max(1, len(heads.sure) - 1) ** 0.5
         for rule in (_HEAD, _HAIR):
-            yield rule.rows(heads.boxes, heads.certainty**2 * importance**5, importance)
+            yield rule.rows(heads.boxes, weights, importance)
     if len(figures.boxes):
         importance = figures.importance(_SMALL_FIGURE)
-        yield _TORSO.rows(figures.boxes, figures.certainty**2 * importance**5, importance)
+        weights = figures.certainty**2 * importance**5 * (1 + fine_print / _TORSO.penalty)
+        yield _TORSO.rows(figures.boxes, weights, importance)
         tall = np.interp(sides_of(figures.boxes)[:, 1], _BYSTANDER_HEIGHT, (0, 1))
-        yield _BYSTANDER.rows(figures.boxes, figures.certainty * tall)
+        yield _BYSTANDER.rows(figures.boxes, figures.certainty * tall / max(1, len(figures.sure) - 2))
     if len(objects.boxes):
         kinds = [_OBJECT_WEIGHTS.get(label, 1.0) for label in scene.labels]
         weights = np.interp(objects.confidence, _OBJECT_RANGE, (0, 1)) * kinds
-        # Cutting the subject must cost more than slicing all the fine print.
-        fine_print = len(_WORD_MARGINS) * _WORDS.penalty * _text_weights(scene)[_is_fine_print(scene.texts)].sum()
-        weights *= 1 + min(fine_print, _MOST_FOR_TEXT) / _OBJECT.penalty
+        weights *= 1 + fine_print / _OBJECT.penalty
         boxes = objects.boxes + _OBJECT_MARGIN * np.array([-1, -1, 1, 1])
         yield _OBJECT.rows(boxes, weights)
         yield _ROOM.rows(boxes, weights)
@@ -133,8 +138,17 @@ def _subject_rows(scene: SceneDetections) -> Iterator[NDArray[Any]]:
         yield _TOP.rows(boxes, weights * (headless & np.isin(scene.labels, ["animal"])))
 
 
+def _cost_of_fine_print(scene: SceneDetections) -> float:
+    if not len(scene.texts.boxes):
+        return 0
+    weight = _text_weights(scene)[_is_fine_print(scene.texts)].sum()
+    return min(len(_WORD_MARGINS) * _WORDS.penalty * weight, _MOST_FOR_TEXT)
+
+
 def _is_fine_print(texts: Detections) -> NDArray[np.bool_]:
-    return areas_of(texts.boxes) < _TITLE_AREA * texts.seen_share
+    in_a_corner = np.minimum(texts.boxes[:, :2], 1 - texts.boxes[:, 2:]).max(axis=1) < _CORNER
+    is_logo = in_a_corner & (sides_of(texts.boxes) < _LOGO_SIDES).all(axis=1)
+    return is_logo | (areas_of(texts.boxes) < _TITLE_AREA * texts.seen_share)
 
 
 def _text_weights(scene: SceneDetections) -> NDArray[Any]:

@@ -28,6 +28,7 @@ from .. import Scoring
 from .analysis import RankerAnalysis
 from .backbone import STOCK_WEIGHTS, Backbone
 from .detector import Detector, DetectorOutput, detections_in
+from .finish import Finish
 from .network import CompositionNet, FeatureMaps, Reduction
 from .objects import ObjectFinder, objects_in
 from .small_backbone import SmallBackbone
@@ -55,13 +56,12 @@ class TrainedLayers(nn.Module):
 class Ranker(nn.Module, Scorer):
     detects = True
 
-    def __init__(
-        self, backbone: Backbone | SmallBackbone, layers: TrainedLayers, objects: ObjectFinder, thorough: bool
-    ) -> None:
-        """A `thorough` ranker looks at both the image and its mirror image, and searches for longer."""
+    def __init__(self, name: str, backbone: Backbone | SmallBackbone, layers: TrainedLayers) -> None:
         super().__init__()
-        self.backbone, self.layers, self.objects, self.thorough = backbone, layers, objects, thorough
-        self._calibration = objects.calibration.numpy()
+        self.backbone, self.layers, self.objects = backbone, layers, ObjectFinder.load(name)
+        self._calibration, self._finish = self.objects.calibration.numpy(), Finish.load(name)
+        self.thorough = name == "best"
+        """Whether it looks at both the image and its mirror image, and searches for longer."""
 
     @classmethod
     def load(
@@ -76,7 +76,7 @@ class Ranker(nn.Module, Scorer):
         layers.load_state_dict(load_file(weights or WEIGHTS[name]))
         small, layers.backbone = layers.backbone, None
         backbone = small.in_precision(precision) if small else _stock_backbone(folders, precision)
-        ranker = cls(backbone, layers, ObjectFinder.load(name), name == "best").eval().requires_grad_(False)
+        ranker = cls(name, backbone, layers).eval().requires_grad_(False)
         return ranker.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     @property
@@ -105,8 +105,8 @@ class Ranker(nn.Module, Scorer):
         for at, (view, mirrored) in enumerate(zip(views, ways, strict=True)):
             rows = slice(at * looks, (at + 1) * looks)
             own_maps = FeatureMaps(*(each[rows] for each in maps))
-            detections = self._detections([each[rows] for each in arrays], mirrored)
-            mean_cell = mean_cells[at * looks].copy()
+            mean_cell = mean_cells[rows].mean(axis=0)
+            detections = self._detections([each[rows] for each in arrays], mirrored, mean_cell)
             analyses.append(
                 RankerAnalysis(net, own_maps, mirrored, mean_cell, view.size, not self.thorough, detections)
             )
@@ -129,12 +129,15 @@ class Ranker(nn.Module, Scorer):
             features = self.backbone(thumbnails)
         return self.layers.reduction(features.float())
 
-    def _detections(self, arrays: Sequence[NDArray[Any]], mirrored: Sequence[bool]) -> SceneDetections:
+    def _detections(
+        self, arrays: Sequence[NDArray[Any]], mirrored: Sequence[bool], mean_cell: NDArray[Any]
+    ) -> SceneDetections:
         """From the detector's outputs and then the object finder's, for each look at one picture."""
         count = len(DetectorOutput._fields)
         objects = objects_in(arrays[count:], mirrored, self._calibration)
         found = detections_in(arrays[:count], mirrored)
-        return replace(found, objects=Detections(*objects[:2]), labels=objects.labels)
+        finish = self._finish.probability(mean_cell)
+        return replace(found, objects=Detections(*objects[:2]), labels=objects.labels, finish=finish)
 
 
 def load_ranker(models: Models, name: str = "best") -> Ranker:
