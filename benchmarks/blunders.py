@@ -23,13 +23,12 @@ from cropper_core.evaluation.cases import RATIOS, fitting_ratios
 from cropper_core.evaluation.metrics import cuts_head
 from cropper_core.geometry import (
     Edges,
-    areas_of,
     edges_of,
     frame,
     iou,
     largest_sides,
     mirrored_shares,
-    overlap,
+    share_kept,
     sides_of,
 )
 from models.ranker.titles import fonts_in, with_titles
@@ -58,7 +57,7 @@ def count(title: str, trials: Iterable[Trial], engines: Sequence[str]) -> None:
 
 
 def slices(box: Edges, text: Edges) -> bool:
-    return bool(0.02 < overlap(box, text) / areas_of(text) < 0.98)
+    return bool(0.02 < share_kept(box, text) < 0.98)
 
 
 def other_heads(pictures: Pictures, engines: Sequence[str]) -> None:

@@ -21,16 +21,13 @@ class Feature(NamedTuple):
     inputs: dict[str, Any]
 
 
-def _crops(**options: Any) -> Callable[[Sequence[Any], Path], None]:
-    def run(images: Sequence[Any], folder: Path) -> None:
-        for image in images:
-            core.apply_crop(image, core.crop(image, "9:16", **options)[0])
-
-    return run
+def _crops(**options: Any) -> Callable[[Sequence[Any], Path], object]:
+    return _each(lambda image: core.apply_crop(image, core.crop(image, "9:16", **options)[0]))
 
 
 def _each(work: Callable[[Any], object]) -> Callable[[Sequence[Any], Path], object]:
-    return lambda images, folder: sum(bool(work(image)) for image in images)
+    """The results are kept, as a node's are, since fresh memory takes time."""
+    return lambda images, folder: list(map(work, images))
 
 
 def _reframe(images: Sequence[Any], folder: Path) -> None:

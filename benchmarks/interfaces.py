@@ -30,7 +30,7 @@ from PIL import Image
 
 from .features import Feature, features
 
-SIZES = {"512 px": (512, 512), "24 MP": (6000, 4000)}
+SIZES = {"512 px": (512, 512), "1024 px": (1024, 1024), "24 MP": (6000, 4000)}
 # As floats, 64 images of 24 megapixels are 18 GB.
 _MOST_NODE_PIXELS = 200_000_000
 _REPEATS = 3

@@ -19,7 +19,7 @@ from PIL import Image
 from cropper_core import crop
 from cropper_core.evaluation.datasets import read_heads
 from cropper_core.evaluation.metrics import HEAD_SHARE
-from cropper_core.geometry import Edges, areas_of, centres_of, frame, overlap, placed, sides_of
+from cropper_core.geometry import Edges, centres_of, frame, placed, share_kept, sides_of
 from cropper_core.scorers.encoders import CLIP_WEIGHTS, DEFAULT_ENCODER
 
 from .pictures import parser_for, read, show
@@ -62,7 +62,7 @@ def kept(engine: str, pair: Sequence[Portrait], ratio: str) -> Edges:
     """The share of each head that is in the crop."""
     heads = np.array([head + np.array([at, 0, at, 0]) * _TILE[0] for at, (_, head) in enumerate(pair)])
     box = crop(np.hstack([np.asarray(tile) for tile, _ in pair]), ratio, engine=engine)[0].box
-    return overlap(np.array(box.edges), heads) / areas_of(heads)
+    return share_kept(np.array(box.edges), heads)
 
 
 def main() -> None:

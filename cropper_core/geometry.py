@@ -89,13 +89,18 @@ def around(boxes: Edges) -> Edges:
 
 
 def overlap(first: Edges, second: Edges) -> NDArray[Any]:
-    """Area in common. The leading dimensions broadcast, here and in `iou`."""
+    """Area in common. The leading dimensions broadcast, here and in the next two."""
     # An axis at a time: numpy is slow on rows of two.
     across, down = (
         np.minimum(first[..., axis + 2], second[..., axis + 2]) - np.maximum(first[..., axis], second[..., axis])
         for axis in (0, 1)
     )
     return np.maximum(across, 0) * np.maximum(down, 0)
+
+
+def share_kept(crops: Edges, things: Edges) -> NDArray[Any]:
+    """Of each thing's area. A thing with none counts as lost."""
+    return overlap(crops, things) / np.maximum(areas_of(things), 1e-9)
 
 
 def iou(first: Edges, second: Edges) -> NDArray[Any]:

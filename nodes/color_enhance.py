@@ -11,6 +11,7 @@ from comfy_api.latest import io
 
 from ..cropper_core.colour.steps import write_edit
 from ..cropper_core.errors import InputError
+from ..cropper_core.imaging.previews import before_and_after
 from ..cropper_core.jobs.enhancing import Enhancer, Plan, for_each_image, notes_of, shots_in
 from ..cropper_core.jobs.options import COLOUR_ROUNDS, ColourOptions
 from ..cropper_core.library.folder import Library
@@ -19,7 +20,7 @@ from ..cropper_core.results import Usage
 from ..cropper_core.support.models import Models
 from ..cropper_core.vlm.client import VLM
 from .common import host
-from .common.images import as_image, each_image
+from .common.images import each_image
 from .common.outputs import RetriesLostRounds, count_lost_round
 from .common.pairing import Place, only, paired, places_in
 from .common.sockets import CATEGORY, LibrarySocket, VLMSocket, instruction_input
@@ -163,6 +164,6 @@ def _outputs(batches: Sequence[torch.Tensor], plans: Sequence[Plan], shots: Sequ
         lambda at: by_image[at].apply(images[at], targets[at]), range(len(images)), places_in(images), quick=True
     )
     texts = [write_edit(plan.steps) for plan in (by_image if len(plans) > 1 else plans)]
-    middles = [images[shot.frames[len(shot.frames) // 2]] for shot in shots]
-    previews = [as_image(plan.preview(pixels), pixels.device) for plan, pixels in zip(plans, middles, strict=True)]
+    middles = [shot.frames[len(shot.frames) // 2] for shot in shots]
+    previews = [before_and_after(images[at], targets[at])[None].to(images[at].device) for at in middles]
     return io.NodeOutput(results, texts, previews)

@@ -268,8 +268,8 @@ export class Picker {
       const isChosen = sameBox(this.asCut(box), chosen);
       const onclick = () => this.choose(box);
       const tag = element("button", "", { onclick }, at + 1);
-      // Crops often share a corner, so their tags are staggered.
-      tag.style.left = `${22 * (at % 5) + 12}px`;
+      // Crops often share an edge, so their tags are staggered both ways.
+      tag.style.left = tag.style.top = `${22 * (at % 5) + 8}px`;
       const outline = element("div", "cropper-candidate", { hidden: isChosen }, tag);
       const chip = element("button", "cropper-chip", { onclick, title: cues ?? "" }, `#${at + 1} ${score.toFixed(2)}`);
       chip.setAttribute("aria-pressed", isChosen);

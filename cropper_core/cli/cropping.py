@@ -15,6 +15,7 @@ from PIL import Image
 from tqdm import tqdm
 
 from ..constraints.value import Constraints
+from ..directing.direction import falling_short
 from ..directing.missing import missing_note
 from ..engines import AnalysedImage
 from ..errors import CropperError
@@ -157,8 +158,8 @@ class CropRun:
 def _outcomes(wish: Wish, image: AnalysedImage, constraints: Constraints, notes: Sequence[str]) -> Outcomes:
     outcomes = wish.outcomes(image, constraints)
     for result in outcomes:
-        if isinstance(result, Result):
-            result.crops[:] = [replace(crop, notes=(*notes, *crop.notes)) for crop in result.crops]
+        if notes and isinstance(result, Result):
+            result.crops[:] = [falling_short(crop, notes) for crop in result.crops]
     return outcomes
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -80,11 +80,11 @@ class Direction:
         return Crops(map(self._noted, crops), crops.trace)
 
     def _noted(self, crop: Crop) -> Crop:
-        notes = [*self.notes, *self._too_wide(crop), *crop.notes]
+        notes = [*self._too_wide(crop), *crop.notes]
         if crop.subject_cut and self.whole is not None:
             notes += [remedy(self.whole, crop.source_size, self.constraints.ratio).strip()]
-        doubt = max(crop.doubt, _SHORT_DOUBT * self.falls_short)
-        return replace(crop, doubt=doubt, notes=tuple(filter(None, notes)))
+        crop = replace(crop, notes=tuple(filter(None, notes)))
+        return falling_short(crop, self.notes) if self.falls_short else replace(crop, notes=(*self.notes, *crop.notes))
 
     def _too_wide(self, crop: Crop) -> tuple[str, ...]:
         """Says why a crop isn't about its subject."""
@@ -197,6 +197,11 @@ class Director:
         if cause := shortfall(name, face, body, ideal, given, size):
             return _noted(direction, f"The picture can't give a {name} shot: {cause}.")
         return direction
+
+
+def falling_short(crop: Crop, notes: Sequence[str]) -> Crop:
+    """`notes` say why it isn't what was asked for, which puts it in doubt."""
+    return replace(crop, doubt=max(crop.doubt, _SHORT_DOUBT), notes=(*notes, *crop.notes))
 
 
 def _filled(plain: Direction, fill: float) -> Direction:

@@ -94,16 +94,16 @@ def as_floats(pixels: torch.Tensor) -> torch.Tensor:
     return pixels / 255 if pixels.dtype == torch.uint8 else pixels.float()
 
 
-def resampled(pixels: torch.Tensor, size: Size, mode: str = "bilinear") -> torch.Tensor:
-    """Antialiased resizing of [height, width, channels], or of a batch of such, to floats."""
+def resampled(pixels: torch.Tensor, size: Size, mode: str = "bilinear", antialias: bool = True) -> torch.Tensor:
+    """Resizes [height, width, channels], or a batch of such, to floats."""
     if pixels.ndim == 3:
-        return resampled(pixels[None], size, mode)[0]
+        return resampled(pixels[None], size, mode, antialias)[0]
     # Only the CPU has a uint8 kernel, which is several times faster than converting first.
     if pixels.dtype != torch.uint8 or pixels.device.type != "cpu":
         pixels = as_floats(pixels)
     # MPS has no antialiasing kernel in every torch that we support.
     planes = (pixels.cpu() if pixels.device.type == "mps" else pixels).permute(0, 3, 1, 2)
-    planes = functional.interpolate(planes, size[::-1], mode=mode, antialias=True)
+    planes = functional.interpolate(planes, size[::-1], mode=mode, antialias=antialias)
     return as_floats(planes.permute(0, 2, 3, 1)).to(pixels.device)
 
 

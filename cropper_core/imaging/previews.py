@@ -38,14 +38,27 @@ def preview_pixels(
         inside, paint = under(preview, np.array(box.rescaled(source, size).edges)), torch.tensor(colour)
         inside[:width] = inside[-width:] = inside[:, :width] = inside[:, -width:] = paint
         if label:
-            tag = _tag(label)[: inside.shape[0], : inside.shape[1]]
-            inside[: tag.shape[0], : tag.shape[1]] = paint * tag
+            _stamp(inside, label, paint)
 
     if reference is not None:
         outline(reference, _REFERENCE, 1)
     for rank, box in reversed(list(enumerate(boxes, start=1))):
         outline(box, _BEST if rank == 1 else _OTHER, 2 if rank == 1 else 1, str(rank) if len(boxes) > 1 else "")
     return preview
+
+
+def before_and_after(before: torch.Tensor, after: torch.Tensor, side: int = 512) -> torch.Tensor:
+    """Side by side, each at most `side` long."""
+    halves = [thumbnail(pixels, side, PREVIEW_ROWS).cpu() for pixels in (before, after)]
+    pair = torch.cat(halves, dim=1)
+    for half, label in zip(pair.chunk(2, dim=1), ("Before", "After"), strict=True):
+        _stamp(half, label, torch.tensor(_OTHER))
+    return pair
+
+
+def _stamp(region: torch.Tensor, label: str, paint: torch.Tensor) -> None:
+    tag = _tag(label)[: region.shape[0], : region.shape[1]]
+    region[: tag.shape[0], : tag.shape[1]] = paint * tag
 
 
 def stage_of(size: Size, boxes: Sequence[Box]) -> Box:
@@ -72,7 +85,7 @@ def _on_stage(pixels: torch.Tensor, stage: Box, side: int) -> torch.Tensor:
 
 @cache
 def _tag(label: str) -> torch.Tensor:
-    """Dark digits on a light ground."""
+    """Dark letters on a light ground."""
     tag = Image.new("L", (8 + 9 * len(label), 19), "white")
     ImageDraw.Draw(tag).text((4, -1), label, fill="black", font_size=16)
     return as_floats(as_pixels(tag))

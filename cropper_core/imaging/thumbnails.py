@@ -24,7 +24,9 @@ def thumbnail(pixels: torch.Tensor, size: Size | int, rows: int | None = None) -
     if has_alpha(sampled):
         strips = sampled.split(max(1, STRIP_PIXELS // sampled.shape[-2]), dim=-3)
         sampled = torch.cat([resampled(_flattened(strip), (size[0], strip.shape[-3])) for strip in strips], dim=-3)
-    small = as_floats(sampled) if size == size_of(sampled) else resampled(sampled, size)
+    # Up to halving, plain interpolation skips no pixel, and for floats it is several times quicker.
+    rough = rows == PREVIEW_ROWS and sampled.is_floating_point() and size_of(sampled)[0] <= 2 * size[0]
+    small = as_floats(sampled) if size == size_of(sampled) else resampled(sampled, size, antialias=not rough)
     if sampled.dtype != torch.uint8:
         small = small.clamp(0, 1)
     return small.expand(*small.shape[:-1], 3)

@@ -19,7 +19,7 @@ from ..colour.shots import Sketch, find_shots
 from ..colour.steps import Edit, EditLike, parse_edit, scaled
 from ..errors import InputError, naming_image
 from ..imaging.pixels import ImageLike, as_pixels, to_pil
-from ..imaging.previews import tiled
+from ..imaging.previews import before_and_after
 from ..imaging.reading import upright
 from ..imaging.thumbnails import PREVIEW_ROWS, thumbnail
 from ..imaging.views import with_pixels
@@ -64,8 +64,8 @@ class Plan:
         return with_pixels(image, lambda pixels: edited(pixels, self.steps, self._means, into))
 
     def preview(self, pixels: torch.Tensor) -> Image.Image:
-        before = to_pil(thumbnail(pixels, _PREVIEW_SIDE, PREVIEW_ROWS).cpu())
-        return tiled([(before, "Before"), (self.apply(before), "After")], before.size, 2)
+        before = thumbnail(pixels, _PREVIEW_SIDE, PREVIEW_ROWS)
+        return to_pil(before_and_after(before, self.apply(before)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,23 +10,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..constraints.space import CropSpace
-from ..constraints.value import Constraints
-from ..geometry import Edges, Size, centres_of, frame, iou, largest_sides, placed, sides_of
-from ..imaging.pixels import as_pixels
-from ..imaging.views import viewed
+from ..geometry import Edges, Size, centres_of, frame, iou, placed, sides_of
 from ..results import Proposal, Round
-from ..search.loop import search
 from ..search.protocols import Analysis, Scorer
-from ..support.threads import checkpoint
-from .examples import Example, Label
 from .folder import Library
 from .likeness import Look, are_like, nearness
+from .study import Anchors, StudiedExample, studied
 
 MOST_EXAMPLES = 100
 
@@ -40,31 +35,6 @@ _MOST_CARRIED = 48
 _STYLE_GAIN, _RANKER_SHARE, _PENALTY_SHARE = 5.0, 0.2, 0.5
 _BLUNDER = 0.5
 _SIZE_GAIN = 2.0
-
-
-class Anchors(NamedTuple):
-    """A picture, as far as taste goes."""
-
-    boxes: Edges
-    """NaN where the picture has no such thing."""
-    size: Size
-    look: Look
-
-    @classmethod
-    def of(cls, analysis: Analysis, ratio: float | None) -> Anchors:
-        size, detections = analysis.image_size, analysis.detections
-        sides = largest_sides(size, ratio) / size
-        own = np.array(search(analysis, Constraints(ratio))[0].box.edges) / frame(size)
-        found = [detections.subject, *(next(iter(kind.main), None) for kind in (detections.figures, detections.heads))]
-        anchors = [placed((1 - sides) / 2, sides), own, *(np.full(4, np.nan) if box is None else box for box in found)]
-        return cls(np.array(anchors), size, Look.of(analysis))
-
-
-class StudiedExample(NamedTuple):
-    anchors: Anchors
-    crop: Edges
-    ratio: float | None
-    penalty: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,24 +150,5 @@ def taste_of(library: Library, scorer: Scorer) -> Taste | None:
     """From the user's own examples or, in a library with none, from the others. None if that leaves nothing."""
     rows: Sequence[int] = library.own_rows or range(len(library))
     picks = np.linspace(0, len(rows) - 1, min(len(rows), MOST_EXAMPLES), dtype=int)
-    examples = []
-    for example in (library.example(rows[at]) for at in picks):
-        checkpoint()
-        key = example, scorer
-        if key not in _studied_before:
-            if len(_studied_before) > 10 * MOST_EXAMPLES:
-                _studied_before.clear()
-            _studied_before[key] = _studied(
-                scorer.analyse([viewed(as_pixels(library.thumbnail(example)))])[0], example.best_label
-            )
-        examples.append(_studied_before[key])
+    examples = studied(library, [library.example(rows[at]) for at in picks], scorer)
     return Taste(scorer, tuple(examples)) if examples else None
-
-
-# A library that has grown by one example isn't studied afresh.
-_studied_before: dict[tuple[Example, Scorer], StudiedExample] = {}
-
-
-def _studied(analysis: Analysis, label: Label) -> StudiedExample:
-    crop = np.array(label[:4])
-    return StudiedExample(Anchors.of(analysis, label.ratio), crop, label.ratio, float(analysis.penalty(crop[None])[0]))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..constraints.space import CropSpace
-from ..geometry import Edges, areas_of, centres_of, frame, overlap, sides_of
+from ..geometry import Edges, areas_of, centres_of, frame, overlap, share_kept, sides_of
 from ..results import Proposal, Round
 from ..subjects.detections import SceneDetections
 from .dense import dense_search
@@ -31,7 +31,7 @@ class DirectedAnalysis(Analysis):
 
     def score(self, boxes: Edges) -> Scores:
         shares = boxes / frame(self.image_size)
-        rivals_held = (overlap(shares[:, None], self._rivals) / areas_of(self._rivals)).max(axis=1, initial=0)
+        rivals_held = share_kept(shares[:, None], self._rivals).max(axis=1, initial=0)
         off_centre = 2 * (centres_of(self._subject) - centres_of(shares))[:, 0] / sides_of(shares)[:, 0]
         costs = self._whole.penalty.slicing(shares) + _RIVAL * rivals_held + _OFF_CENTRE * off_centre**2
         return (self.composition(boxes) - costs).astype(np.float32)

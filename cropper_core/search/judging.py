@@ -9,7 +9,7 @@ import numpy as np
 
 from ..constraints.parsing import parse_ratio
 from ..constraints.value import Constraints
-from ..geometry import Edges, Size, areas_of, frame, largest_sides, overlap, sides_of
+from ..geometry import Edges, Size, frame, largest_sides, share_kept, sides_of
 from ..results import DOUBTFUL, Crop
 from ..subjects.detections import SceneDetections
 from ..subjects.doubt import doubt_about
@@ -27,7 +27,7 @@ def judged(crop: Crop, scene: SceneDetections, constraints: Constraints, given: 
     if doubt.cut is not None:
         notes[0] += remedy(doubt.cut * scale, crop.source_size, constraints.ratio)
     if crop.subject_cut:
-        lost = 0 if given is None else 1 - float(overlap(edges, given) / areas_of(given))
+        lost = 0 if given is None else 1 - float(share_kept(edges, given))
         value = max(value, DOUBTFUL + (1 - DOUBTFUL) * min(lost / _SURE_CUT, 1))
     return replace(crop, doubt=round(float(value), 3), notes=(*crop.notes, *notes))
 

@@ -104,6 +104,8 @@ class Scorer(ABC):
     """Whether it can score the thousands of boxes of a dense search."""
     compares_images: bool = False
     """Whether its scores of two images can be compared."""
+    identity: str | None = None
+    """Changes whenever its analyses would. With one, what it makes of a library is kept between runs."""
 
     @property
     def batch_size(self) -> int:

@@ -127,7 +127,8 @@ EMPTY_SCENE = SceneDetections()
 def merged(scenes: Sequence[SceneDetections], places: Sequence[Edges]) -> SceneDetections:
     """From overlapping tiles. What is in two of them counts once, as the tile that shows more of it has it."""
     placed = [scene.placed_at(place) for scene, place in zip(scenes, places, strict=True)]
-    found, kept = {}, {}
+    found: dict[str, Any] = {}
+    kept = {}
     for name in _CLASSES:
         parts: list[Detections] = [getattr(scene, name) for scene in placed]
         boxes = np.concatenate([part.boxes for part in parts])
@@ -136,7 +137,7 @@ def merged(scenes: Sequence[SceneDetections], places: Sequence[Edges]) -> SceneD
         kept[name] = sorted(_distinct(boxes, confidence), key=lambda at: -confidence[at])
         found[name] = Detections(boxes[kept[name]], confidence[kept[name]], weights[kept[name]], parts[0].seen_share)
     labels = [label for scene in scenes for label in scene.labels]
-    return SceneDetections(**found, labels=tuple(labels[at] for at in kept["objects"]))
+    return replace(EMPTY_SCENE, **found, labels=tuple(labels[at] for at in kept["objects"]))
 
 
 def _distinct(boxes: Edges, confidence: NDArray[Any]) -> list[int]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..geometry import Edges, areas_of, overlap, sides_of
+from ..geometry import Edges, areas_of, share_kept, sides_of
 from ..results import DOUBTFUL
 from .detections import SceneDetections
 
@@ -53,7 +53,7 @@ def doubt_about(scene: SceneDetections, crop: Edges, chosen: bool = False) -> Do
 
 
 def _kept(crop: Edges, box: Edges) -> float:
-    return float(overlap(crop, box) / max(areas_of(box), 1e-9))
+    return float(share_kept(crop, box))
 
 
 def _ramp(lost: float, span: tuple[float, float]) -> float:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..geometry import Edges, areas_of, overlap, sides_of
+from ..geometry import Edges, areas_of, overlap, share_kept, sides_of
 from .detections import HAIR, Detections, SceneDetections, padded
 
 _NO_ONE = 2.5
@@ -77,7 +77,6 @@ class CutPenalty:
         subjects, texts = list(_subject_rows(scene)), list(_text_rows(scene))
         table = np.concatenate([np.empty((0, 7)), *subjects, *texts], dtype=np.float32)
         self._regions = table[:, :4]
-        self._areas = np.maximum(areas_of(self._regions), 1e-9)
         self._penalty, self._full_cut, self._omission = table[:, 4:].T
         self._first_text = sum(map(len, subjects))
         self._most_for_text = _MOST_FOR_TEXT if scene.has_subject else np.inf
@@ -87,7 +86,7 @@ class CutPenalty:
         self._lead = _only_the_central(scene.heads, self._leading)
 
     def __call__(self, crops: Edges) -> NDArray[Any]:
-        kept = overlap(crops[:, None], self._regions) / self._areas
+        kept = share_kept(crops[:, None], self._regions)
         lost = 1 - kept
         # The gentle slope of `1 + lost` leads to the best cut of a thing that can't fit.
         sliced = np.minimum(lost / self._full_cut, 1 + lost)
@@ -102,7 +101,7 @@ class CutPenalty:
 
     def slicing(self, crops: Edges) -> NDArray[Any]:
         """As the penalty, for crops whose subject is given: leaving anything else out is free."""
-        kept = overlap(crops[:, None], self._regions) / self._areas
+        kept = share_kept(crops[:, None], self._regions)
         return self._total(np.minimum(np.minimum(1 - kept, 2 * kept) / self._full_cut, 1))
 
     def _total(self, blunders: NDArray[Any]) -> NDArray[Any]:

@@ -16,7 +16,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from cropper_core.geometry import Edges, areas_of, iou, overlap
+from cropper_core.geometry import Edges, areas_of, iou, share_kept
 from cropper_core.scorers.ranker.detector import Look
 from cropper_core.scorers.ranker.objects import LABELS, ObjectFinder, objects_in, tally
 
@@ -90,7 +90,7 @@ def _report_boxes(title: str, cases: Sequence[Case], calibration: Tensor) -> Non
     print(
         f"{title} ({len(cases)}): IoU {overlaps.mean():.3f}, matched {np.mean(overlaps >= _MATCH):.2f}, "
         f"edge error {errors.mean():.3f} (median {np.median(errors):.3f}), short by {np.quantile(short, 0.9):.3f} "
-        f"at the 90th percentile, holds {np.mean(overlap(boxes, truth) / areas_of(truth)):.3f}, label {labelled:.2f}"
+        f"at the 90th percentile, holds {np.mean(share_kept(boxes, truth)):.3f}, label {labelled:.2f}"
     )
 
 

@@ -128,6 +128,8 @@ def test_a_missing_subject_fails_is_skipped_or_is_noted(command, street, argumen
     ]:
         result = command(*arguments, "in", *wish, "--if-missing", choice, "--out", choice, *FAST)
         assert (result[0], len(contents(Path(choice)))) == (status, files) and said in result[2]
+    printed = command("crop", "in/b.png", *wish, "--if-missing", "crop", "--json", *FAST)[1]
+    assert json.loads(printed)["crops"][0]["doubt"] >= 0.5
 
 
 def test_a_skipped_picture_has_a_line_for_each_format_and_is_on_the_sheet(command, rider):

@@ -8,9 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pictures import ROOT, STREET_HEAD, blindly_analysed, contents, holds
-from PIL import Image
+from PIL import ExifTags, Image
+from PIL.JpegImagePlugin import JpegImageFile
 
-from cropper_core import InputError, bucket_folder
+from cropper_core import Box, InputError, bucket_folder
+from cropper_core.imaging.reading import upright
 from cropper_core.jobs.options import BucketOptions
 from cropper_core.jobs.training_sets.buckets import Buckets
 from cropper_core.jobs.training_sets.choosing import Chooser
@@ -45,6 +47,28 @@ def many(folder, picture, count):
 def portable(out):
     """Its files, less those that depend on where it lies."""
     return {name: data for name, data in contents(out).items() if name not in ("dataset.toml", ".cropper-files")}
+
+
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_a_large_jpeg_is_decoded_small_and_cut_as_the_whole_would_be(tmp_path, street, orientation, monkeypatch):
+    (source := tmp_path / "in").mkdir()
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    street.resize((2403, 1801)).save(source / "a.jpg", quality=95, exif=exif)
+    whole, decoded, load = upright(source / "a.jpg"), [], JpegImageFile.load
+    monkeypatch.setattr(JpegImageFile, "load", lambda picture: decoded.append(max(picture.size)) or load(picture))
+    bucket_folder(source, tmp_path / "out", **SMALL)
+    assert max(decoded) < 700
+    record = json.loads((tmp_path / "out/manifest.jsonl").read_text().splitlines()[-1])
+    expected = whole.crop(Box(*record["box"]).edges).resize(record["bucket"], Image.Resampling.LANCZOS)
+    assert np.abs(np.asarray(Image.open(tmp_path / "out/a.jpg"), float) - np.asarray(expected)).mean() < 2
+
+
+def test_a_quiet_run_speaks_only_of_failures(command, source):
+    assert command("buckets", source, "--out", "set", "--quiet", *SMALL_OPTIONS) == (0, "", "")
+    (source / "bad.png").write_text("no picture")
+    status, printed, _ = command("buckets", source, "--out", "set", "--quiet", *SMALL_OPTIONS)
+    assert status == 1 and "skipped: 1" in printed
 
 
 def test_the_presets_hold_the_sizes_that_models_are_known_for():

@@ -377,7 +377,7 @@ def test_the_command(dull, tmp_path, monkeypatch, capsys):
     assert main(["enhance", ".", "--preview"]) == 1 and "c.jpg" in capsys.readouterr().err
     saved = Image.open("enhanced/a_enhanced.png")
     assert saved.tobytes() == enhance("a.png").image.tobytes() and saved.size == (400, 300)
-    assert saved.info["icc_profile"] == profile and Image.open("enhanced/a_before_after.jpg").width > 800
+    assert saved.info["icc_profile"] == profile and Image.open("enhanced/a_before_after.jpg").size == (800, 300)
     assert [frame.info["duration"] for frame in ImageSequence.Iterator(Image.open("enhanced/b_enhanced.gif"))] == [
         50,
         70,

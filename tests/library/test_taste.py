@@ -19,6 +19,7 @@ from cropper_core.imaging.pixels import as_pixels
 from cropper_core.library.box_lists import read_rows
 from cropper_core.library.folder import open_library
 from cropper_core.library.matching import find_crop
+from cropper_core.library.taste import taste_of
 
 CLOSE_UP = Box(150, 0, 105, 130)
 
@@ -212,6 +213,34 @@ def test_a_library_steers_the_keyless_engines(close_ups, street, engine):
     assert box_iou(steered, wanted) > 0.5 and box_iou(plain, wanted) < 0.2
     wide = crop(unseen, "16:9", engine=engine, library=close_ups)[0].box
     assert wide.height < 220 and holds(wide, STREET_HEAD._replace(x=STREET_HEAD.x + 330))
+
+
+def test_a_library_is_studied_once_and_again_only_where_it_changed(close_ups, street, rider, home):
+    ranker, looks = load_engine("fast").scorer, []
+
+    def after_a_restart():
+        taste_of.cache_clear()
+        looks.clear()
+        with ranker.backbone.register_forward_hook(lambda _, given, __: looks.extend(given[0])):
+            best = crop(street, engine="fast", library=close_ups)[0]
+        return best, len(looks) - 1
+
+    first, studied = after_a_restart()
+    assert studied == 3 and after_a_restart() == (first, 0)
+    [kept] = (home / "studies").iterdir()
+    for damage in (b"", b"{}", b"[[1, 2]]", kept.read_bytes()[:99]):
+        kept.write_bytes(damage)
+        assert after_a_restart() == (first, 3)
+    remember(close_ups, rider, CLOSE_UP)
+    assert after_a_restart()[1] == 1
+    rider.save(next((close_ups / "thumbnails").iterdir()), quality=30)
+    assert after_a_restart()[1] == 1
+
+
+def test_a_study_that_cannot_be_kept_is_still_used(close_ups, street, home, caplog):
+    (home / "studies").write_text("in the way")
+    assert crop(street, engine="fast", library=close_ups)[0].box.width < 200
+    assert "can't keep the study" in caplog.text
 
 
 def starter_picture(name):

@@ -115,6 +115,28 @@ def test_fine_print_never_wins_over_the_subject(kind):
     assert keeps_the_subject < keeps_the_logos
 
 
+@pytest.mark.parametrize(("kind", "label"), [("objects", ("object",)), ("figures", ())])
+def test_a_large_corner_logo_is_sliced_before_the_subject_is(kind, label):
+    subject = sure((0.38, 0.12, 0.64, 0.8))
+    main = {"objects": subject, "labels": ("person",)} | {kind: subject} | ({"labels": label} if label else {})
+    penalty = CutPenalty(SceneDetections(texts=sure((0.02, 0.07, 0.42, 0.18)), **main))
+    keeps_the_subject, keeps_the_logo = penalty(np.array([[0.22, 0, 0.78, 1], [0, 0, 0.56, 1]]))
+    assert keeps_the_subject < keeps_the_logo
+
+
+@pytest.mark.parametrize("engine", ENGINES[:2])
+def test_a_composed_picture_is_judged_more_finished_than_a_loose_one(street, rider, engine):
+    def finish(picture):
+        return load_engine(engine).analyse(picture).analysis.detections.finish
+
+    for picture in (street, rider):
+        assert finish(picture) > 0.5
+        assert finish(ImageOps.mirror(picture)) == pytest.approx(finish(picture), abs=0.02)
+    loose = street.crop((0, 0, 100, 400)).resize((1200, 1200))
+    loose.paste(street, (750, 750))
+    assert finish(loose) < finish(street)
+
+
 def test_a_figure_that_keeps_its_head_is_flagged_after_worse_cuts(street):
     portrait = crop(street, "16:9", engine="fast")[0]
     beheaded = doubt_about(load_engine("fast").analyse(street).analysis.detections, np.array([0, 0.4, 1, 1]))

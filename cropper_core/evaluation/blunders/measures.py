@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...geometry import Edges, Size, areas_of, centres_of, overlap, placed, sides_of
+from ...geometry import Edges, Size, areas_of, centres_of, overlap, placed, share_kept, sides_of
 from ..metrics import HEAD_SHARE
 
 _SUBJECT_SHARE, _OBJECT_SHARE, _WHOLE_SHARE = 0.93, 0.98, 0.98
@@ -53,12 +53,8 @@ def halving(box: Edges, people: Edges) -> Verdict:
     return Verdict(from_half < _TO_FIFTHS, 0.5 - from_half)
 
 
-def _share_kept(box: Edges, label: Edges) -> float:
-    return float(overlap(box, label) / areas_of(label))
-
-
 def _cut(least_share: float, outcome: Outcome, label: Edges) -> Verdict:
-    kept = _share_kept(outcome.box, label)
+    kept = float(share_kept(outcome.box, label))
     return Verdict(kept < least_share, 1 - kept)
 
 
@@ -88,22 +84,22 @@ def _still_cropped(outcome: Outcome, picture: Edges) -> Verdict:
 
 
 def _border_kept(outcome: Outcome, photo: Edges) -> Verdict:
-    border = 1 - _share_kept(photo, outcome.box)
+    border = 1 - float(share_kept(photo, outcome.box))
     return Verdict(border > _BORDER_SHARE, border)
 
 
 def _false_border(outcome: Outcome, picture: Edges) -> Verdict:
-    lost = 0.0 if outcome.content is None else 1 - _share_kept(outcome.content, picture)
+    lost = 0.0 if outcome.content is None else 1 - float(share_kept(outcome.content, picture))
     return Verdict(lost > 0, lost)
 
 
 def _bad_flagged(outcome: Outcome, subject: Edges) -> Verdict | None:
-    is_bad = _share_kept(outcome.box, subject) < _BAD_SHARE
+    is_bad = float(share_kept(outcome.box, subject)) < _BAD_SHARE
     return Verdict(outcome.doubt >= _FLAGGED, 1 - outcome.doubt) if is_bad else None
 
 
 def _good_flagged(outcome: Outcome, subject: Edges) -> Verdict | None:
-    is_good = _share_kept(outcome.box, subject) > _GOOD_SHARE
+    is_good = float(share_kept(outcome.box, subject)) > _GOOD_SHARE
     return Verdict(outcome.doubt >= _FLAGGED, outcome.doubt) if is_good else None
 
 

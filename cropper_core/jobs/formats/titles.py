@@ -14,7 +14,7 @@ from ...constraints.space import CropSpace, crop_space
 from ...constraints.value import NO_PAD
 from ...directing.direction import Direction, with_kept
 from ...engines import AnalysedImage
-from ...geometry import Edges, areas_of, frame, largest_sides, overlap, sides_of
+from ...geometry import Edges, areas_of, frame, largest_sides, overlap, share_kept, sides_of
 from ...results import Crop, Round
 from ...search.dense import lattice
 from .lists import AUTO, Format
@@ -42,7 +42,7 @@ class _Shown:
         """Others' heads and text may be cut off, but shouldn't lie under the title."""
         cost = _hidden(wanted, crops, self.subject) + _HEAD_WEIGHT * _hidden(wanted, crops, self.heads)
         for weight, things in ((_HEAD_WEIGHT / 2, self.other_heads), (_TEXT_WEIGHT, self.texts)):
-            cut_off = (1 - overlap(crops[:, None], things) / areas_of(things)).sum(axis=1)
+            cut_off = (1 - share_kept(crops[:, None], things)).sum(axis=1)
             cost += weight * (_hidden(wanted, crops, things) - cut_off)
         return cost
 
@@ -116,5 +116,5 @@ def _candidates(space: CropSpace) -> Edges:
 
 def _hidden(wanted: Format, crops: Edges, things: Edges) -> NDArray[Any]:
     """For each crop, the shares of `things` that are cut off or lie under the title, added up."""
-    visible = overlap(wanted.body_of(crops)[:, None], things) / np.maximum(areas_of(things), 1e-9)
+    visible = share_kept(wanted.body_of(crops)[:, None], things)
     return (1 - visible).sum(axis=1)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache, partial
+from hashlib import sha256
 from math import log, pi
 from pathlib import Path
 from typing import Any
@@ -28,8 +29,10 @@ from .. import Scoring
 from .analysis import RankerAnalysis
 from .backbone import STOCK_WEIGHTS, Backbone
 from .detector import Detector, DetectorOutput, detections_in
+from .finish import WEIGHTS as FINISH_WEIGHTS
 from .finish import Finish
 from .network import CompositionNet, FeatureMaps, Reduction
+from .objects import WEIGHTS as OBJECT_WEIGHTS
 from .objects import ObjectFinder, objects_in
 from .small_backbone import SmallBackbone
 
@@ -77,6 +80,8 @@ class Ranker(nn.Module, Scorer):
         small, layers.backbone = layers.backbone, None
         backbone = small.in_precision(precision) if small else _stock_backbone(folders, precision)
         ranker = cls(name, backbone, layers).eval().requires_grad_(False)
+        files = (weights or WEIGHTS[name], OBJECT_WEIGHTS[name], FINISH_WEIGHTS)
+        ranker.identity = f"{sha256(b''.join(map(Path.read_bytes, files))).hexdigest()} {precision}"
         return ranker.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     @property
