@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from .results import Crop, Crops
     from .subjects.subject import Subject
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 __all__ = [
     "Box",

@@ -31,7 +31,7 @@ DISTINCT_IOU = 0.8
 _NEARLY = 0.9
 _OWN_RATIO = 0.97
 # From the probability that a picture is finished, to what a trim must gain. One with lettering is likely a design.
-_TRIM_GAIN, _DESIGN_TRIM_GAIN = ((0.3, 0.8), (0.02, 0.6)), 0.3
+_TRIM_GAIN, _DESIGN_TRIM_GAIN = ((0.3, 0.8), (0.02, 0.4)), 0.3
 _AROUND_THE_FACE = (-0.05, 0, 0.05, 0.12)
 
 

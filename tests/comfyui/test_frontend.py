@@ -157,6 +157,7 @@ def test_pick_drag_resize_and_switch_tabs(frontend, street, tmp_path, vue, theme
     street.save(frontend.comfy.base / "input" / "street.png")
     set_widget(page, 1, "image", "street.png")
     frontend.run()
+    page.screenshot(path=tmp_path / "first_run.png")
     page.locator(".cropper-chip").nth(1).click()
     history, second = frontend.run(), crop(street, "16:9", top=3)[1].box
     assert same_pixels(saved_by(frontend, history)[0], street.crop(second.edges))

@@ -169,6 +169,23 @@ def test_outputs_are_on_the_intermediate_device(request, graph, street, job, gpu
     assert misplaced(graph, "mps" if gpu_only else "cpu") == []
 
 
+@pytest.mark.parametrize("engine", ["best", "fast"])
+@pytest.mark.parametrize(
+    ("kind", "inputs"), [("CropperAutoCrop", {"ratio": "9:16"}), ("CropperFormatSet", {"formats": "1:1, 9:16"})]
+)
+def test_a_larger_batch_takes_no_more_transfers_or_kernels(comfy, street, engine, kind, inputs):
+    def traffic_of(count):
+        graph = Graph(comfy)
+        batch = graph.add("RepeatImageBatch", image=graph.load(street)[0], amount=count)[0]
+        graph.add("PretendDevices", tensors=graph.add(kind, image=batch, engine=engine, **inputs)[0])
+        comfy.run(graph.nodes)
+        return comfy.request("/pretend")
+
+    restart(comfy)
+    traffic_of(2)
+    assert traffic_of(3) == (many := traffic_of(12)) and many["kernels"] > 50
+
+
 def test_a_planted_mix_is_caught(graph, street):
     restart(graph.comfy, gpu_only=True)
     graph.add("PretendPlantedMix", image=graph.load(street)[0])
@@ -190,7 +207,7 @@ def run(comfy, job, picture):
 
 def test_a_sampler_that_lacks_a_little_memory_takes_models_off_whole(comfy, street):
     restart(comfy)
-    for job in (engines, colour):
+    for job in (engines, colour, directed):
         run(comfy, job, street)
     places = sample(comfy)
     assert places == dict.fromkeys(["Backbone", "SmallBackbone", "VisionTransformer", "Weights", "WordFinder"], "mps")

@@ -115,7 +115,7 @@ def test_our_boxes_drive_cores_nodes_and_come_back_as_a_subject(graph, street):
 
 def test_models_are_comfyuis_to_unload_and_come_back(comfy, street, rider):
     def loads():
-        return (comfy.base / "log.txt").read_text().count("Requested to load Backbone")
+        return (comfy.base / "log.txt").read_text().count("Requested to load Ranker")
 
     picked(comfy, [street])
     before = loads()

@@ -11,7 +11,7 @@ from comfy.model_patcher import ModelPatcher
 from comfy_api.latest import ComfyExtension, io, ui
 from server import PromptServer
 
-from .device import GPU, for_new_threads
+from .device import GPU, for_new_threads, traffic
 
 settings = {}
 
@@ -24,6 +24,17 @@ def free_memory(device=None, torch_free_too=False):
 def place_of(patcher):
     devices = " ".join(sorted({part.device.type for part in patcher.model.state_dict().values()}))
     return f"{devices}, unknown to ComfyUI" if GPU.type in devices and not patcher.loaded_size() else devices
+
+
+def name_of(model):
+    """The two rankers go by their back bones."""
+    return type(getattr(model, "backbone", model)).__name__
+
+
+async def traffic_since_asked(request):
+    counts = dict(traffic)
+    traffic.clear()
+    return web.json_response(counts)
 
 
 async def restart_with(request):
@@ -61,7 +72,7 @@ class Sampler(io.ComfyNode):
     def execute(cls, lacking):
         model_management.free_memory(free_memory() + lacking, GPU)
         patchers = [each for each in gc.get_objects() if issubclass(type(each), ModelPatcher)]
-        places = {type(patcher.model).__name__: place_of(patcher) for patcher in patchers}
+        places = {name_of(patcher.model): place_of(patcher) for patcher in patchers}
         return io.NodeOutput(ui=ui.PreviewText(json.dumps(places)))
 
 
@@ -92,6 +103,7 @@ class PretendGPU(ComfyExtension):
         model_management.get_torch_device = lambda: GPU
         model_management.get_free_memory = free_memory
         PromptServer.instance.routes.post("/pretend")(restart_with)
+        PromptServer.instance.routes.get("/pretend")(traffic_since_asked)
 
     async def get_node_list(self):
         return [Devices, Sampler, PlantedMix, PlantedMask]

@@ -28,7 +28,7 @@ def test_the_back_bone_matches_timm(rider):
     import timm
 
     reference = timm.create_model(STOCK_WEIGHTS.repository.split("/")[1], pretrained=True, img_size=INPUT_SIZE).eval()
-    backbone, small = load_ranker(Models.on("cpu")).backbone, thumbnail(as_pixels(rider), INPUT_SIZE)[None]
+    backbone, small = Ranker.load("best", torch.device("cpu")).backbone, thumbnail(as_pixels(rider), INPUT_SIZE)[None]
     mean, std = (torch.tensor(reference.pretrained_cfg[key]) for key in ("mean", "std"))
     with torch.inference_mode():
         expected = reference.get_intermediate_layers(((small - mean) / std).permute(0, 3, 1, 2), [n - 1 for n in TAPS])

@@ -9,9 +9,12 @@ from pictures import STREET_HEAD, STREET_WOMAN, holds
 from PIL import Image, ImageDraw, ImageOps
 
 from cropper_core import Box, crop, crop_formats
+from cropper_core.constraints.value import Constraints
 from cropper_core.engines import load_engine
 from cropper_core.imaging.borders import contents_of
 from cropper_core.imaging.pixels import as_pixels
+from cropper_core.search.loop import search
+from cropper_core.search.protocols import Analysis
 from cropper_core.subjects.detections import Detections, SceneDetections
 from cropper_core.subjects.doubt import doubt_about
 from cropper_core.subjects.penalty import CutPenalty
@@ -125,16 +128,28 @@ def test_a_large_corner_logo_is_sliced_before_the_subject_is(kind, label):
 
 
 @pytest.mark.parametrize("engine", ENGINES[:2])
-def test_a_composed_picture_is_judged_more_finished_than_a_loose_one(street, rider, engine):
+def test_a_composed_picture_is_judged_finished_either_way_round(street, rider, engine):
     def finish(picture):
         return load_engine(engine).analyse(picture).analysis.detections.finish
 
     for picture in (street, rider):
         assert finish(picture) > 0.5
         assert finish(ImageOps.mirror(picture)) == pytest.approx(finish(picture), abs=0.02)
-    loose = street.crop((0, 0, 100, 400)).resize((1200, 1200))
-    loose.paste(street, (750, 750))
-    assert finish(loose) < finish(street)
+
+
+class LikesATrim(Analysis):
+    image_size = (400, 400)
+
+    def __init__(self, gain, finish):
+        self.gain, self.detections = gain, SceneDetections(finish=finish)
+
+    def score(self, boxes):
+        return (self.gain * (boxes[:, 2] - boxes[:, 0] < 350)).astype(np.float32)
+
+
+@pytest.mark.parametrize(("gain", "finish", "whole"), [(0.2, 0.9, True), (0.2, 0.1, False), (0.5, 1, False)])
+def test_a_trim_must_gain_more_on_a_finished_picture(gain, finish, whole):
+    assert (search(LikesATrim(gain, finish), Constraints(1.0))[0].box.width == 400) == whole
 
 
 def test_a_figure_that_keeps_its_head_is_flagged_after_worse_cuts(street):

@@ -37,7 +37,7 @@ class Unit(nn.Module):
             planes = functional.linear(planes, self.weight, self.bias)
         if self.norm is not None:
             planes = self.norm(planes.flatten(0, 2)).view_as(planes)
-        return planes.relu_() if self.relu else planes
+        return functional.relu(planes, inplace=not planes.requires_grad) if self.relu else planes
 
 
 class _Block(nn.Module):
