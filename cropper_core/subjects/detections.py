@@ -25,6 +25,9 @@ _ALIKE = 0.7
 _OUTSKIRTS, _BYSTANDER = (0.28, 0.42), 0.4
 # Beside the largest of its kind, a head or a figure of under this share of its size is part of the background.
 _LEAST_MAIN_SIZE = 0.55
+_TITLE_AREA = 0.025
+# A logo has sides under these, and comes this near to a corner.
+_LOGO_SIDES, _CORNER = (0.5, 0.22), 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +109,14 @@ class SceneDetections:
     @property
     def has_subject(self) -> bool:
         return bool(len(self.main_objects) or len(self.heads.main))
+
+    @cached_property
+    def is_fine_print(self) -> NDArray[np.bool_]:
+        """For each text, whether it is small or a logo in a corner beside a subject. The others are titles."""
+        boxes = self.texts.boxes
+        in_a_corner = np.minimum(boxes[:, :2], 1 - boxes[:, 2:]).max(axis=1) < _CORNER
+        is_logo = in_a_corner & (sides_of(boxes) < _LOGO_SIDES).all(axis=1) & self.has_subject
+        return is_logo | (areas_of(boxes) < _TITLE_AREA * self.texts.seen_share)
 
     def main_of_kind(self, label: str) -> Edges:
         return self.main_objects[[own == label for own in self.labels[: len(self.main_objects)]]]

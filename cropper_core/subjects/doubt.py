@@ -20,8 +20,8 @@ _FIGURE, _HEAD, _OTHER_HEAD, _TEXT, _TITLE_LEFT_OUT = 0.85, 0.97, 0.45, 0.75, 0.
 # A figure that keeps its head is often a fair portrait, so its cut is flagged, but after the others.
 _PORTRAIT = 0.55
 _LEFT_OUT = 0.08
-# Text with this share of the picture is a title. A head of this share of the crop's height is noticed.
-_TITLE_AREA, _NOTICED_HEAD = 0.025, 0.1
+# A head of this share of the crop's height is noticed.
+_NOTICED_HEAD = 0.1
 # Losing much of a picture is a little doubtful, even if nothing is seen in it.
 _UNSEEN = 0.3
 
@@ -102,8 +102,8 @@ def _head_faults(scene: SceneDetections, crop: Edges, chosen: bool) -> Iterator[
 
 
 def _text_faults(scene: SceneDetections, crop: Edges, chosen: bool) -> Iterator[_Fault]:
-    for box, certainty in zip(scene.texts.boxes, scene.texts.certainty, strict=True):
-        kept, is_title = _kept(crop, box), areas_of(box) >= _TITLE_AREA
+    for box, certainty, is_title in zip(scene.texts.boxes, scene.texts.certainty, ~scene.is_fine_print, strict=True):
+        kept = _kept(crop, box)
         if kept >= 2 * _LEFT_OUT:
             yield _Fault(_TEXT * certainty * _ramp(1 - kept, _TEXT_LOSS), "Cuts a title." if is_title else "Cuts text.")
         elif is_title and not chosen:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..geometry import Edges, areas_of, overlap, share_kept, sides_of
+from ..geometry import Edges, overlap, share_kept, sides_of
 from .detections import HAIR, Detections, SceneDetections, padded
 
 _NO_ONE = 2.5
@@ -22,10 +22,8 @@ _LEAD = 1.0
 _WORD_MARGINS = (-0.015, 0.025)
 # Beside a subject, all the text together costs no more than this.
 _MOST_FOR_TEXT = 3.0
-# Text with less of the picture than this is fine print or a logo, and counts so much beside a subject.
-_TITLE_AREA, _FINE_PRINT = 0.025, 0.6
-# So is text of under these sides that comes this near to a corner.
-_LOGO_SIDES, _CORNER = (0.5, 0.22), 0.1
+# Beside a subject, fine print and logos count so much.
+_FINE_PRINT = 0.6
 # Heads and figures under these sizes matter less, even when they are the largest.
 _SMALL_HEAD, _SMALL_FIGURE = 0.08, 0.4
 # An object counts from nothing to fully between these probabilities that the picture is about it.
@@ -140,18 +138,12 @@ def _subject_rows(scene: SceneDetections) -> Iterator[NDArray[Any]]:
 def _cost_of_fine_print(scene: SceneDetections) -> float:
     if not len(scene.texts.boxes):
         return 0
-    weight = _text_weights(scene)[_is_fine_print(scene.texts)].sum()
+    weight = _text_weights(scene)[scene.is_fine_print].sum()
     return min(len(_WORD_MARGINS) * _WORDS.penalty * weight, _MOST_FOR_TEXT)
 
 
-def _is_fine_print(texts: Detections) -> NDArray[np.bool_]:
-    in_a_corner = np.minimum(texts.boxes[:, :2], 1 - texts.boxes[:, 2:]).max(axis=1) < _CORNER
-    is_logo = in_a_corner & (sides_of(texts.boxes) < _LOGO_SIDES).all(axis=1)
-    return is_logo | (areas_of(texts.boxes) < _TITLE_AREA * texts.seen_share)
-
-
 def _text_weights(scene: SceneDetections) -> NDArray[Any]:
-    return scene.texts.certainty**2 * np.where(_is_fine_print(scene.texts) & scene.has_subject, _FINE_PRINT, 1)
+    return scene.texts.certainty**2 * np.where(scene.is_fine_print & scene.has_subject, _FINE_PRINT, 1)
 
 
 def _text_rows(scene: SceneDetections) -> Iterator[NDArray[Any]]:

@@ -152,6 +152,13 @@ def test_a_trim_must_gain_more_on_a_finished_picture(gain, finish, whole):
     assert (search(LikesATrim(gain, finish), Constraints(1.0))[0].box.width == 400) == whole
 
 
+def test_leaving_out_a_corner_logo_is_a_fault_only_where_there_is_no_subject():
+    logo, without_it = sure((0.03, 0.8, 0.3, 0.93)), np.array([0.32, 0, 1, 1])
+    product = SceneDetections(texts=logo, objects=sure((0.4, 0.1, 0.8, 0.9)), labels=("object",))
+    assert doubt_about(product, without_it).notes == ()
+    assert doubt_about(SceneDetections(texts=logo), without_it).notes == ("Leaves out a title.",)
+
+
 def test_a_figure_that_keeps_its_head_is_flagged_after_worse_cuts(street):
     portrait = crop(street, "16:9", engine="fast")[0]
     beheaded = doubt_about(load_engine("fast").analyse(street).analysis.detections, np.array([0, 0.4, 1, 1]))
