@@ -23,12 +23,13 @@ from .interfaces import child, peak_of
 
 def commands(photo: Image.Image, base: Path) -> None:
     photo.resize((1024, 768)).save(base / "photo.jpg")
-    for count in (100, 1000):
+    for count in (500, 5000):
         (folder := base / str(count)).mkdir()
         for number in range(count):
             os.link(base / "photo.jpg", folder / f"{number}.jpg")
         listed = [
-            f"photo.jpg,0,0,{1000 - number // 2},{700 - number % 2},{1 + number / 1000}" for number in range(count // 2)
+            f"photo.jpg,0,0,{1000 - number // 2},{700 - number % 2},{1 + number / 1000}"
+            for number in range(count // 10)
         ]
         (base / "list.csv").write_text("\n".join(["image,x,y,w,h,ratio", *listed]))
         library, fast = base / f"library{count}", ("--engine", "fast")

@@ -129,6 +129,8 @@ def _benchmark(engine: str, device: torch.device) -> str:
     report = check_device(engine, device)
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else device
     findings = [f"{report.pictures_a_second:.0f} pictures a second at {SIDE} px on {name}"]
+    if report.from_main_memory is not None:
+        findings.append(f"{report.from_main_memory:.0f} from main memory")
     if report.peak_bytes is not None:
         findings.append(f"at most {report.peak_bytes / 1e9:.2f} GB of its memory")
     if report.agreement is not None:

@@ -14,7 +14,7 @@ from ..constraints.value import Constraints
 from ..engines import Engine, load_engine
 from ..errors import CropperError
 from ..geometry import Edges, edges_of, iou
-from ..imaging.pixels import as_pixels
+from ..imaging.pixels import as_floats, as_pixels
 from ..library.folder import open_library
 
 SIDE = 1024
@@ -22,39 +22,49 @@ LEAST_AGREEMENT = 0.98
 """The mean IoU with the CPU's crops. Half precision may move a near tie."""
 
 _FORMAT = Constraints.parse("9:16")
+_LEAST_SECONDS = 1
 _CPU = torch.device("cpu")
 
 
 @dataclass(frozen=True)
 class DeviceReport:
     pictures_a_second: float
-    agreement: float | None
-    """The mean IoU with the CPU's crops. None on the CPU itself."""
-    peak_bytes: int | None
+    """With the pictures on the device before the clock starts."""
+    from_main_memory: float | None = None
+    """The same rate with them where ComfyUI keeps them. None, like the rest, on the CPU itself."""
+    agreement: float | None = None
+    """The mean IoU with the CPU's crops."""
+    peak_bytes: int | None = None
     """On a CUDA device, with the pictures."""
 
 
 def check_device(engine_name: str, device: torch.device, count: int | None = None) -> DeviceReport:
-    """`count` takes only the first pictures. They are on the device before the clock starts."""
+    """`count` takes only the first pictures."""
     pictures, engine = _pictures(count), load_engine(engine_name, device=device)
+    if device == _CPU:
+        return DeviceReport(_rate(engine, pictures))
     if device.type == "cuda":
         torch.cuda.reset_peak_memory_stats(device)
     on_device = [picture.to(device) for picture in pictures]
-    # The first batch pays for choosing kernels.
-    _boxes(engine, on_device[: engine.scorer.batch_size])
-    start = perf_counter()
-    boxes = _boxes(engine, on_device)
-    rate = len(pictures) / (perf_counter() - start)
+    rates = _rate(engine, on_device), _rate(engine, pictures)
     peak = torch.cuda.max_memory_allocated(device) if device.type == "cuda" else None
-    if device == _CPU:
-        return DeviceReport(rate, None, peak)
     expected = _boxes(load_engine(engine_name, device=_CPU), pictures)
-    return DeviceReport(rate, float(np.mean(iou(boxes, expected))), peak)
+    return DeviceReport(*rates, float(np.mean(iou(_boxes(engine, on_device), expected))), peak)
+
+
+def _rate(engine: Engine, pictures: Sequence[torch.Tensor]) -> float:
+    # The first batch pays for choosing kernels.
+    _boxes(engine, pictures[: engine.scorer.batch_size])
+    start, done = perf_counter(), 0
+    while not done or perf_counter() - start < _LEAST_SECONDS:
+        done += len(_boxes(engine, pictures))
+    return done / (perf_counter() - start)
 
 
 def _pictures(count: int | None) -> list[torch.Tensor]:
+    """As floats, like ComfyUI's."""
     library = open_library()
-    return [as_pixels(ImageOps.fit(library.thumbnail(each), (SIDE, SIDE))) for each in list(library)[:count]]
+    return [as_floats(as_pixels(ImageOps.fit(library.thumbnail(each), (SIDE, SIDE)))) for each in list(library)[:count]]
 
 
 def _boxes(engine: Engine, pictures: Sequence[torch.Tensor]) -> Edges:

@@ -50,9 +50,11 @@ class Rule(NamedTuple):
 
     def rows(self, boxes: Edges, weights: NDArray[Any], importance: NDArray[Any] | float = 1.0) -> NDArray[Any]:
         """For each box: the region's edges, and this rule's other three numbers as they apply to it."""
+        rows = np.empty((len(boxes), 7), np.float32)
+        rows[:, :4], rows[:, 4], rows[:, 5] = padded(boxes, self.padding), self.penalty * weights, self.full_cut
         # What is in the background may be left out at little cost, but is still better not sliced.
-        numbers = np.broadcast_arrays(self.penalty * weights, self.full_cut, self.omission * importance**2)
-        return np.column_stack([padded(boxes, self.padding), *numbers])
+        rows[:, 6] = self.omission * importance**2
+        return rows
 
 
 # Where hair and hats can't all fit, the bare box decides.
@@ -131,8 +133,9 @@ def _subject_rows(scene: SceneDetections) -> Iterator[NDArray[Any]]:
         boxes = objects.boxes + _OBJECT_MARGIN * np.array([-1, -1, 1, 1])
         yield _OBJECT.rows(boxes, weights)
         yield _ROOM.rows(boxes, weights)
-        headless = overlap(boxes[:, None], heads.sure).sum(axis=1) == 0
-        yield _TOP.rows(boxes, weights * (headless & np.isin(scene.labels, ["animal"])))
+        if "animal" in scene.labels:
+            headless = overlap(boxes[:, None], heads.sure).sum(axis=1) == 0
+            yield _TOP.rows(boxes, weights * (headless & np.equal(scene.labels, "animal")))
 
 
 def _cost_of_fine_print(scene: SceneDetections) -> float:

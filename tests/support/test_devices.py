@@ -120,7 +120,7 @@ def test_crops_are_scored_after_the_host_has_taken_the_model_off(gpu, street):
 
 def test_the_device_check_compares_crops_with_the_cpus(gpu, monkeypatch):
     report = device_check.check_device("fast", gpu, count=6)
-    assert report.agreement == pytest.approx(1) and report.pictures_a_second > 0
+    assert report.agreement == pytest.approx(1) and min(report.pictures_a_second, report.from_main_memory) > 0
     analyse = Ranker.analyse
 
     def upside_down_on_the_gpu(ranker, views):
