@@ -43,7 +43,8 @@ class View:
     @property
     def pixels_held(self) -> int:
         """How many it keeps in memory."""
-        width, height = self.size if self.picture else size_of(self.pixels)
+        held = self.picture or (self.draft and self.draft.picture)
+        width, height = held.size if held else size_of(self.pixels)
         return width * height
 
     def detail(self, box: Edges, side: int) -> torch.Tensor:
