@@ -27,12 +27,13 @@ def preview_pixels(
     Where a box reaches past the image, the padding is chequered.
     """
     stage = stage_of(size_of(pixels), boxes)
-    picture = _on_stage(pixels, stage, side)
+    preview = _on_stage(pixels, stage, side).contiguous()
     boxes = [_seen_from(stage, box) for box in boxes]
     reference = reference and _seen_from(stage, reference)
-    source, size = (stage.width, stage.height), size_of(picture)
-    preview, best = picture * _DIMMING, np.array(boxes[0].rescaled(source, size).edges)
-    under(preview, best).copy_(under(picture, best))
+    source, size = (stage.width, stage.height), size_of(preview)
+    left, top, right, bottom = boxes[0].rescaled(source, size).edges
+    for margin in (preview[:top], preview[bottom:], preview[top:bottom, :left], preview[top:bottom, right:]):
+        margin.mul_(_DIMMING)
 
     def outline(box: Box, colour: tuple[float, ...], width: int, label: str = "") -> None:
         inside, paint = under(preview, np.array(box.rescaled(source, size).edges)), torch.tensor(colour)

@@ -15,7 +15,7 @@ def thumbnail(pixels: torch.Tensor, size: Size | int, rows: int | None = None) -
     """What a viewer would see, as [height, width, 3] floats: clear pixels show grey, whatever they hold.
 
     One number for `size` is the longest side. With `rows`, only about so many are averaged into each, to save time.
-    A batch of pictures gives a batch.
+    A batch of pictures gives a batch. It never shares their memory.
     """
     size = fit_within(size_of(pixels), size) if isinstance(size, int) else size
     sampled = pixels if rows is None else _some_rows(pixels, rows * size[1])
@@ -26,9 +26,10 @@ def thumbnail(pixels: torch.Tensor, size: Size | int, rows: int | None = None) -
         sampled = torch.cat([resampled(_flattened(strip), (size[0], strip.shape[-3])) for strip in strips], dim=-3)
     # Up to halving, plain interpolation skips no pixel, and for floats it is several times quicker.
     rough = rows == PREVIEW_ROWS and sampled.is_floating_point() and size_of(sampled)[0] <= 2 * size[0]
-    small = as_floats(sampled) if size == size_of(sampled) else resampled(sampled, size, antialias=not rough)
-    if sampled.dtype != torch.uint8:
-        small = small.clamp(0, 1)
+    if size == size_of(sampled):
+        small = as_floats(sampled).clamp(0, 1)
+    else:
+        small = resampled(sampled, size, antialias=not rough).clamp_(0, 1)
     return small.expand(*small.shape[:-1], 3)
 
 

@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from pictures import STREET_WOMAN, box_iou
 from PIL import ImageOps
 
-from cropper_core import ConstraintError, InputError
+from cropper_core import Box, ConstraintError, InputError
 from cropper_core.constraints.value import Constraints
 from cropper_core.engines import Engine, load_engine
+from cropper_core.imaging.previews import preview_pixels
 from cropper_core.imaging.thumbnails import thumbnail
 from cropper_core.scorers.ranker.scorer import Ranker
 from cropper_core.support.batching import in_groups
@@ -62,6 +63,14 @@ def test_a_dark_picture_on_another_scale_is_not_hidden_by_its_batch():
 def test_thumbnails_of_a_batch_are_those_of_its_pictures(channels):
     batch = torch.rand(3, 200, 90, channels)
     assert torch.equal(thumbnail(batch, (16, 20), 3), torch.stack([thumbnail(each, (16, 20), 3) for each in batch]))
+
+
+@pytest.mark.parametrize("shape", [(90, 120, 3), (90, 120, 1), (700, 900, 3), (700, 1300, 4)])
+def test_a_preview_dims_its_own_copy(shape):
+    pixels = torch.ones(shape)
+    preview = preview_pixels(pixels, [Box(30, 30, 50, 50)])
+    inside = 55 * len(preview) // shape[0]
+    assert preview[-1, -1, 0] < 0.5 < preview[inside, inside, 2] and (pixels == 1).all()
 
 
 @pytest.mark.parametrize("name", ["fast", pytest.param("best", marks=pytest.mark.slow)])
