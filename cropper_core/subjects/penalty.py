@@ -135,7 +135,7 @@ def _subject_rows(scene: SceneDetections) -> Iterator[NDArray[Any]]:
         yield _ROOM.rows(boxes, weights)
         if "animal" in scene.labels:
             headless = overlap(boxes[:, None], heads.sure).sum(axis=1) == 0
-            yield _TOP.rows(boxes, weights * (headless & np.equal(scene.labels, "animal")))
+            yield _TOP.rows(boxes, weights * (headless & np.isin(scene.labels, ["animal"])))
 
 
 def _cost_of_fine_print(scene: SceneDetections) -> float:
