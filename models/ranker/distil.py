@@ -12,7 +12,7 @@ from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_weights
 
 from cropper_core.scorers.ranker.backbone import GRID
-from cropper_core.scorers.ranker.detector import DetectorOutput, mirrored_boxes
+from cropper_core.scorers.ranker.detector import DetectorOutput
 from cropper_core.scorers.ranker.scorer import TrainedLayers
 from cropper_core.scorers.ranker.small_backbone import SmallBackbone, Unit
 
@@ -75,9 +75,23 @@ def relit(pixels: Tensor) -> Tensor:
     return planes.mul_(gain).clamp_(0, 1).permute(0, 2, 3, 1)
 
 
+def mirrored_boxes(boxes: Tensor) -> Tensor:
+    left, top, right, bottom = boxes.unbind(-1)
+    return torch.stack([1 - right, top, 1 - left, bottom], dim=-1)
+
+
+def mirrored_cells(cells: Tensor, axis: int) -> Tensor:
+    return cells.unflatten(axis, (GRID, GRID)).flip(axis + 1).flatten(axis, axis + 1)
+
+
+def mirrored_output(found: DetectorOutput) -> DetectorOutput:
+    boxes = mirrored_boxes(mirrored_cells(found.boxes, 2))
+    return DetectorOutput(mirrored_cells(found.logits, 2), boxes, found.text.flip(2), mirrored_cells(found.faces, 1))
+
+
 def mirror(batch: Batch) -> None:
     batch["pixels"], batch["text"] = batch["pixels"].flip(2), batch["text"].flip(2)
-    batch["cells"] = batch["cells"].unflatten(1, (GRID, GRID)).flip(2).flatten(1, 2)
+    batch["cells"] = mirrored_cells(batch["cells"], 1)
     batch["things"][..., :4] = mirrored_boxes(batch["things"][..., :4])
 
 
@@ -112,7 +126,7 @@ def distil(teacher: TrainedLayers, rows: Rows, validating: bool) -> TrainedLayer
             4 * functional.mse_loss(cells, batch["cells"])
             + 20 * imitation_loss(net.composition, cells, [teacher.composition], batch)
             + 0.15 * detector_loss(found, batch)
-            + 0.3 * detection_loss(found, wanted.mirrored() if flipped else wanted)
+            + 0.3 * detection_loss(found, mirrored_output(wanted) if flipped else wanted)
         )
 
     fit(student.to(memory_format=torch.channels_last), loss, STEPS, "fast", decay=0.05, rate=3e-3)

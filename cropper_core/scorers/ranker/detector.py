@@ -47,18 +47,6 @@ class DetectorOutput(NamedTuple):
     faces: Tensor
     """[B, GRID²], logits: whether a head there shows a person's face."""
 
-    def mirrored(self) -> DetectorOutput:
-        def across(cells: Tensor, axis: int) -> Tensor:
-            return cells.unflatten(axis, (GRID, GRID)).flip(axis + 1).flatten(axis, axis + 1)
-
-        boxes = mirrored_boxes(across(self.boxes, 2))
-        return DetectorOutput(across(self.logits, 2), boxes, self.text.flip(2), across(self.faces, 1))
-
-
-def mirrored_boxes(boxes: Tensor) -> Tensor:
-    left, top, right, bottom = boxes.unbind(-1)
-    return torch.stack([1 - right, top, 1 - left, bottom], dim=-1)
-
 
 class Detector(nn.Module):
     centres: Tensor
