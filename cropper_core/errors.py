@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TypeVar
+
+Value = TypeVar("Value")
 
 
 class CropperError(Exception):
@@ -42,6 +45,13 @@ class RequestError(VLMError):
 
 class ReplyError(RequestError):
     """The model answered, but the reply was blocked, empty, cut off or not understood."""
+
+
+def or_raise(outcome: Value | CropperError) -> Value:
+    """For a caller whose whole batch fails with any one image."""
+    if isinstance(outcome, CropperError):
+        raise outcome
+    return outcome
 
 
 @contextmanager

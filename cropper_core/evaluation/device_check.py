@@ -12,7 +12,7 @@ from PIL import ImageOps
 
 from ..constraints.value import Constraints
 from ..engines import Engine, load_engine
-from ..errors import CropperError
+from ..errors import or_raise
 from ..geometry import Edges, edges_of, iou
 from ..imaging.pixels import as_floats, as_pixels
 from ..library.folder import open_library
@@ -70,7 +70,5 @@ def _pictures(count: int | None) -> list[torch.Tensor]:
 def _boxes(engine: Engine, pictures: Sequence[torch.Tensor]) -> Edges:
     boxes = []
     for _, image in engine.analyse_each(enumerate(pictures), lambda at, image: [_FORMAT]):
-        if isinstance(image, CropperError):
-            raise image
-        boxes.append(image.crop([_FORMAT])[0][0].box)
+        boxes.append(or_raise(image).crop([_FORMAT])[0][0].box)
     return edges_of(boxes)

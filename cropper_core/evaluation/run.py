@@ -13,7 +13,7 @@ import torch
 from PIL import Image
 
 from ..engines import Engine
-from ..errors import CropperError
+from ..errors import or_raise
 from ..geometry import Box, edges_of
 from ..imaging.pixels import as_pixels
 from ..imaging.reading import plain, reading
@@ -55,9 +55,8 @@ def evaluate(cases: Iterable[Case], engine: Engine) -> dict[str, Table]:
     """Tables by name. Cases of one image that follow each other share one analysis."""
     tables: dict[str, Table] = defaultdict(Table)
     by_picture = ((list(group), stored_pixels(path)) for path, group in groupby(cases, key=lambda case: case.path))
-    for group, image in engine.analyse_each(by_picture):
-        if isinstance(image, CropperError):
-            raise image
+    for group, outcome in engine.analyse_each(by_picture):
+        image = or_raise(outcome)
         blind = {name: CentredBox(image.view.size, side_share) for name, side_share in BASELINES.items()}
         for case in group:
             results = {PRODUCT: (image.analysis, image.crop([case.constraints], TOP)[0])}

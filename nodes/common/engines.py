@@ -10,7 +10,7 @@ import torch
 
 from ...cropper_core.constraints.value import Constraints
 from ...cropper_core.engines import AnalysedImage, Engine, load_engine
-from ...cropper_core.errors import CropperError, InputError
+from ...cropper_core.errors import CropperError, InputError, or_raise
 from ...cropper_core.library.folder import Library
 from ...cropper_core.search.options import KEYLESS_ENGINES
 from ...cropper_core.support.options import require_choice
@@ -57,9 +57,7 @@ def run_on_analysed(
 
     def work_on(ready: tuple[Job, AnalysedImage | CropperError]) -> Result:
         job, image = ready
-        if isinstance(image, CropperError):
-            raise image
-        return work(job, image)
+        return work(job, or_raise(image))
 
     engines = set(map(engine_of, jobs))
     vlms = [engine.vlm for engine in engines]

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...constraints.value import Constraints
 from ...engines import AnalysedImage, Engine
-from ...errors import CropperError
+from ...errors import or_raise
 from ..baselines import BASELINES, CENTRE, CentredBox
 from ..metrics import Estimate, estimate, estimate_auc
 from ..run import PRODUCT
@@ -72,9 +72,7 @@ def count_blunders(recipes: Iterable[Recipe], engine: Engine) -> Mapping[str, Ta
     tallies = {PRODUCT: Tally(), CENTRE: Tally()}
     made = ((recipe, recipe()) for recipe in recipes)
     for (recipe, trial), image in engine.analyse_each(((recipe, trial), trial.picture) for recipe, trial in made):
-        if isinstance(image, CropperError):
-            raise image
-        tallies[PRODUCT].add(recipe, trial, _outcomes(image, trial))
+        tallies[PRODUCT].add(recipe, trial, _outcomes(or_raise(image), trial))
         tallies[CENTRE].add(recipe, trial, centre_outcomes(trial))
     return tallies
 

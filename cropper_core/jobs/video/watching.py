@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ...constraints.value import Constraints
 from ...engines import AnalysedImage, Engine
-from ...errors import CropperError, InputError
+from ...errors import InputError, or_raise
 from ...geometry import Edges, Size, frame, largest_sides, sides_of
 from ...imaging.views import View
 from ...search.dense import lattice
@@ -64,12 +64,6 @@ def places_in(content: Edges, sides: NDArray[Any]) -> Edges:
     return lattice(tuple(room), sides, 13 if both_ways else 49) + np.tile(corner, 2)
 
 
-def _or_raise(image: AnalysedImage | CropperError) -> AnalysedImage:
-    if isinstance(image, CropperError):
-        raise image
-    return image
-
-
 class Watcher:
     """`every_frame` and `key_frames` get copies, if something is to be followed."""
 
@@ -89,7 +83,7 @@ class Watcher:
     def watch(self, frames: Iterable[Frame]) -> Footage:
         analysed: dict[int, KeyFrame] = {}
         for batch in self._engine.analyse_batches(self._changed(self._key_frames(frames))):
-            images = {at: _or_raise(image) for at, image in batch}
+            images = {at: or_raise(image) for at, image in batch}
             analysed.update(zip(images, self._as_key_frames(list(images.values())), strict=True))
         if self._first is None:
             raise InputError("There are no frames.")
